@@ -1,0 +1,1 @@
+"""Work that happens with nobody at the keyboard."""

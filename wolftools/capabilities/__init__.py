@@ -1,0 +1,1 @@
+"""Finding tools, judging calls and running them."""

@@ -1,0 +1,112 @@
+"""What every command shares: its options, its errors and its output."""
+
+import os
+import sys
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+from wolftools import __version__
+from wolftools.workspace.errors import WolfError, from_os_error
+from wolftools.workspace.jsontext import Json, to_json
+from wolftools.workspace.paths import Workspace
+from wolftools.workspace.setup import named_root, open_workspace
+from wolftools.workspace.text import visible
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def _remember(context: click.Context, parameter: click.Parameter, value: Any) -> None:
+    # `meta` is shared with subcommands, so these options work before or after their name.
+    if value is not None and value is not False:
+        context.meta[f"wolf.{parameter.name}"] = value
+
+
+def shared_option(name: str) -> Any:
+    return click.get_current_context().meta.get(f"wolf.{name}")
+
+
+class Command(click.Command):
+    """A command with -w, -a, --json, --text and -h, whose failures are one line and no traceback."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.context_settings.setdefault("help_option_names", ["-h", "--help"])
+        kept: dict[str, Any] = {"expose_value": False, "callback": _remember}
+        self.params += [
+            click.Option(["-w", "--workspace"], metavar="DIR", help="Use this workspace.", **kept),
+            click.Option(["-a", "--agent"], metavar="NAME", help="Use this named agent.", **kept),
+            click.Option(["--json"], is_flag=True, help="Print JSON Lines.", **kept),
+            click.Option(["--text"], is_flag=True, help="Print readable text.", **kept),
+        ]
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # Click ends quietly on this one.
+        except (WolfError, OSError) as failure:
+            error = as_wolf_error(failure)
+            complain(str(error))
+            ctx.exit(error.status)
+
+
+class Group(Command, click.Group):
+    command_class = Command
+
+
+def command(name: str) -> Callable[[Callable[..., Any]], Command]:
+    return lambda function: click.command(name, cls=Command)(_with_version(name, function))
+
+
+def group(name: str, *, invoke_without_command: bool = False) -> Callable[[Callable[..., Any]], Group]:
+    decorate = click.group(name, cls=Group, invoke_without_command=invoke_without_command)
+    return lambda function: decorate(_with_version(name, function))
+
+
+def _with_version(name: str, function: F) -> F:
+    return click.version_option(__version__, prog_name=name)(function)
+
+
+def as_wolf_error(failure: WolfError | OSError) -> WolfError:
+    return failure if isinstance(failure, WolfError) else from_os_error(failure)
+
+
+def command_name() -> str:
+    return click.get_current_context().find_root().command.name or "wolf"
+
+
+def chosen_workspace() -> Workspace:
+    return open_workspace(named_root(shared_option("workspace"), shared_option("agent")))
+
+
+def wants_json() -> bool:
+    """JSON Lines when piped and text on a terminal, unless a flag says otherwise."""
+    if shared_option("json") and shared_option("text"):
+        raise click.UsageError("give --json or --text, not both")
+    return bool(shared_option("json") or not (shared_option("text") or sys.stdout.isatty()))
+
+
+def show(record: Json, text: str | Callable[[], str]) -> None:
+    """Print one result, as a record or as text."""
+    if wants_json():
+        write(to_json(record) + "\n")
+    elif rendered := text if isinstance(text, str) else text():
+        write(visible(rendered).removesuffix("\n") + "\n")
+
+
+def write(text: str) -> None:
+    """Standard output is UTF-8 in any locale, and flushed so that the next stage can start."""
+    sys.stdout.buffer.write(text.encode("utf-8", "backslashreplace"))
+    sys.stdout.buffer.flush()
+
+
+def complain(message: str) -> None:
+    print(f"{command_name()}: {visible(message)}", file=sys.stderr, flush=True)
+
+
+def remark(message: str) -> None:
+    """A line for the person at a terminal, dimmed so that it stands apart from the answer."""
+    colour = sys.stderr.isatty() and not os.environ.get("NO_COLOR")
+    click.secho(visible(message), err=True, dim=True, color=colour)

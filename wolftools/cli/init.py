@@ -1,0 +1,33 @@
+"""wolf-init"""
+
+import click
+
+from wolftools.cli.common import command, shared_option, show
+from wolftools.workspace.paths import Workspace
+from wolftools.workspace.records import new_record
+from wolftools.workspace.setup import default_root, initialise, named_root
+from wolftools.workspace.shipped import restore_shipped
+
+
+@command("wolf-init")
+@click.option("--git", "versioned", is_flag=True, help="Keep the workspace in git, and commit it.")
+@click.option("--restore", metavar="NAME", multiple=True, help="Bring back a deleted shipped capability.")
+def main(versioned: bool, restore: tuple[str, ...]) -> None:
+    """Create a workspace, or add what one lacks. Nothing is overwritten.
+
+    \b
+    Example:
+      wolf-init -a work --git
+    """
+    workspace = Workspace(named_root(shared_option("workspace"), shared_option("agent")) or default_root())
+    created = initialise(workspace)
+    for name in restore:
+        created += restore_shipped(workspace, name)
+    if versioned:
+        from wolftools.workspace.versioning import start_versioning
+
+        start_versioning(workspace)
+    show(
+        new_record("workspace", workspace=str(workspace.root), created=[str(path) for path in created]),
+        f"{workspace.root}: {f'added {len(created)} files' if created else 'nothing was missing'}",
+    )

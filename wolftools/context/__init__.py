@@ -1,0 +1,1 @@
+"""Selection, budget, assembly and snapshots."""

@@ -1,0 +1,1 @@
+"""The code of the shipped capabilities. It uses the public API alone."""

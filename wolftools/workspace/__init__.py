@@ -1,0 +1,1 @@
+"""Paths, config, records, safe files, events and the default files."""

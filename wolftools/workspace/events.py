@@ -1,0 +1,46 @@
+"""The event log, `brain/corpus/`: everything that happened, in order."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from wolftools.workspace.files import append_text
+from wolftools.workspace.jsontext import Json, to_json
+from wolftools.workspace.names import random_id
+from wolftools.workspace.paths import Workspace
+from wolftools.workspace.records import new_record
+from wolftools.workspace.text import one_line
+
+
+@dataclass(frozen=True)
+class Events:
+    """Where one piece of work reports. `listener` gets each event as a record."""
+
+    workspace: Workspace
+    turn_id: str | None = None
+    session: str | None = None
+    listener: Callable[[Json], None] | None = None
+
+    def emit(self, event: str, /, **data: Any) -> None:
+        """Log an event and pass it on, with keys masked."""
+        data = self.workspace.secrets.redact(data)
+        now = self.workspace.now()
+        origin = " ".join(
+            f"{k} {one_line(v)}" for k, v in (("turn", self.turn_id), ("conv", self.session)) if v
+        )
+        heading = f"## {now:%H:%M:%S}.{now.microsecond // 1000:03}" + (f" [{origin}]" if origin else "")
+        payload = to_json(data).replace("<!--", "\\u003c!--").replace("-->", "--\\u003e")
+        append_text(
+            self.workspace.corpus / f"{now:%Y-%m-%d}.log.md",
+            f"{heading}\n- {event} → {payload}\n\n",
+            header=f"# {now:%Y-%m-%d}\n\n",
+        )
+        self.stream(event, **data)
+
+    def stream(self, event: str, /, **data: Any) -> None:
+        """Pass on an event that is too small to log, such as a piece of a reply."""
+        if self.listener:
+            time = self.workspace.now().isoformat(timespec="milliseconds")
+            self.listener(
+                new_record("event", event=event, id=random_id(), time=time, data=data, turn_id=self.turn_id)
+            )

@@ -1,0 +1,120 @@
+"""A workspace: where each thing lives, with its settings and its clock."""
+
+import os
+from collections.abc import Callable
+from datetime import datetime, tzinfo
+from pathlib import Path
+
+from wolftools.workspace import config
+from wolftools.workspace.config import Config
+from wolftools.workspace.errors import InputError
+from wolftools.workspace.files import check_version, read_json, write_json
+from wolftools.workspace.jsontext import Json
+from wolftools.workspace.locks import locked
+from wolftools.workspace.names import encode_name
+from wolftools.workspace.secrets import Secrets, keys_in
+from wolftools.workspace.wolffish import with_wolffish_settings
+
+
+class Workspace:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.brain = brain = root / "brain"
+        self.soul = brain / "identity/soul.md"
+        self.user = brain / "identity/user.md"
+        self.agents = brain / "prefrontal/agents.md"
+        self.snapshots = brain / "prefrontal/.debug"
+        self.cerebellum = brain / "cerebellum"
+        self.episodes = brain / "hippocampus/episodes"
+        self.consolidated = brain / "hippocampus/consolidated"
+        self.knowledge = brain / "hippocampus/knowledge"
+        self.notes = brain / "hippocampus/notes"
+        self.tasks = brain / "motor/tasks"
+        self.feedback = brain / "basalganglia"
+        self.heartbeat = brain / "brainstem/heartbeat.md"
+        self.corpus = brain / "corpus"
+        self.conversations = brain / "conversations"
+        self.index = brain / "cortex.db"
+        self.config_file = brain / "config.json"
+        self.wolffish_config_file = root / "config.json"
+        self.memory_file = root / "MEMORY.md"
+        self.secrets_file = root / "secrets.env"
+        self.scratch = root / "scratch"
+        self.store = root / "store"
+        self.runs = root / "runs"
+        self.jobs = root / "jobs"
+        self._loaded: tuple[object, Config, Secrets] | None = None
+
+    @property
+    def config(self) -> Config:
+        return self._settings()[1]
+
+    @property
+    def secrets(self) -> Secrets:
+        return self._settings()[2]
+
+    def _settings(self) -> tuple[object, Config, Secrets]:
+        """Read again whenever a file changes, so that a long-lived process follows edits."""
+        stamp = [
+            file_stamp(path) for path in (self.config_file, self.wolffish_config_file, self.secrets_file)
+        ]
+        if not self._loaded or self._loaded[0] != stamp:
+            own = read_json(self.config_file)
+            check_version(own, config.VERSION, self.config_file)
+            settings = with_wolffish_settings(Config(own, self.config_file), self.wolffish_config_file)
+            secrets = Secrets(
+                self.secrets_file,
+                inline=keys_in([own, read_json(self.wolffish_config_file)]),
+                key_variables={
+                    entry.text("api_key_env", "") for entry in settings.sections("providers").values()
+                },
+            )
+            self._loaded = (stamp, settings, secrets)
+        return self._loaded
+
+    def update_config(self, change: Callable[[Json], object]) -> None:
+        """Let `change` edit the config in place. Unknown keys are kept; a broken file is left alone."""
+        with locked(self.lock_file("config")):
+            data = {"version": config.VERSION} | read_json(self.config_file)
+            change(data)
+            write_json(self.config_file, data)
+
+    def lock_file(self, name: str) -> Path:
+        return self.store / "locks" / f"{encode_name(name)}.lock"
+
+    def relative(self, path: Path) -> str:
+        """A path as it is stored, so that the workspace can move."""
+        return str(path.relative_to(self.root) if path.is_relative_to(self.root) else path)
+
+    @property
+    def timezone(self) -> tzinfo | None:
+        """The configured zone; None stands for the machine's."""
+        name = self.config.text("timezone", None)
+        if name is None:
+            return None
+        from zoneinfo import ZoneInfo
+
+        try:
+            return ZoneInfo(name)
+        except (KeyError, ValueError, OSError):
+            raise self.config.invalid("timezone", 'a zone such as "Europe/Lisbon"', name) from None
+
+    def now(self, override: str | None = None) -> datetime:
+        """Local time. `override` is an ISO time from `--now`, local unless it has an offset."""
+        zone = self.timezone
+        if override is None:
+            return datetime.now(zone).astimezone(zone)
+        try:
+            moment = datetime.fromisoformat(override)
+            return (moment if moment.tzinfo else moment.replace(tzinfo=zone)).astimezone(zone)
+        except (ValueError, OverflowError):
+            raise InputError(f"{override!r} is not a time; write it like 2026-03-10T09:14") from None
+
+
+def file_stamp(path: Path | str) -> tuple[int, int, int] | None:
+    """Changes whenever the file does. The inode's change time cannot be set back by an editor."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_mtime_ns, status.st_ctime_ns, status.st_size

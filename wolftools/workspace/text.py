@@ -1,0 +1,62 @@
+"""Keeping text as text: on a terminal, in a markdown log and in a prompt."""
+
+import re
+
+PROMPT_SECTIONS = ("identity", "user", "agents", "memory", "skills", "tools", "history")
+
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_SECTION_TAG = re.compile(
+    rf"<(?=\s*/?\s*(?:{'|'.join(PROMPT_SECTIONS)}|clock|attachment)[\s>])", re.IGNORECASE
+)
+
+
+def visible(text: str) -> str:
+    """Spell out the characters that could drive a terminal or break an encoder."""
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def without_comments(text: str) -> str:
+    """Drop HTML comments. One left open runs to the end, as in markdown."""
+    return re.sub(r"<!--.*?(?:-->|\Z)", "", text, flags=re.DOTALL)
+
+
+def escape_comments(text: str) -> str:
+    return text.replace("<!--", "&lt;!--").replace("-->", "--&gt;")
+
+
+def escape_sections(text: str) -> str:
+    """Stop text from opening or closing a section of the prompt."""
+    return _SECTION_TAG.sub("&lt;", text)
+
+
+def clip(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 1].rstrip() + "…"
+
+
+def one_line(text: str, limit: int | None = None) -> str:
+    """Flatten text so that it cannot start a heading, an entry or a comment in a markdown log."""
+    flat = escape_comments(visible(" ".join(text.split())))
+    return clip(flat, limit) if limit else flat
+
+
+def head_and_tail(text: str, limit: int, where: str) -> str:
+    """Cut the middle out of a long text, and say where the whole of it is."""
+    if len(text) <= limit:
+        return text
+    half = limit // 2
+    return f"{text[:half]}\n[… {len(text) - 2 * half} characters cut; {where} …]\n{text[len(text) - half :]}"
+
+
+def fenced(text: str, language: str = "") -> str:
+    """Wrap text in a code fence that nothing inside it can close."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`{3,}", text))])
+    return f"{fence}{language}\n{text}\n{fence}"
+
+
+def byte_length(text: str) -> int:
+    return len(text) if text.isascii() else len(text.encode("utf-8", "surrogatepass"))
+
+
+def estimate_tokens(text: str) -> int:
+    """Four bytes a token: no tokenizer to load, and non-Latin scripts count for more."""
+    return (byte_length(text) + 3) // 4
