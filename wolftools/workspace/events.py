@@ -25,9 +25,7 @@ class Events:
         """Log an event and pass it on, with keys masked."""
         data = self.workspace.secrets.redact(data)
         now = self.workspace.now()
-        origin = " ".join(
-            f"{k} {one_line(v)}" for k, v in (("turn", self.turn_id), ("conv", self.session)) if v
-        )
+        origin = " ".join(f"{k} {one_line(v)}" for k, v in (("turn", self.turn_id), ("conv", self.session)) if v)
         heading = f"## {now:%H:%M:%S}.{now.microsecond // 1000:03}" + (f" [{origin}]" if origin else "")
         payload = to_json(data).replace("<!--", "\\u003c!--").replace("-->", "--\\u003e")
         append_text(
@@ -41,6 +39,4 @@ class Events:
         """Pass on an event that is too small to log, such as a piece of a reply."""
         if self.listener:
             time = self.workspace.now().isoformat(timespec="milliseconds")
-            self.listener(
-                new_record("event", event=event, id=random_id(), time=time, data=data, turn_id=self.turn_id)
-            )
+            self.listener(new_record("event", event=event, id=random_id(), time=time, data=data, turn_id=self.turn_id))

@@ -16,6 +16,4 @@ NAME_BYTES = 200
 
 def check_size(what: object, size: int, limit: int, remedy: str) -> None:
     if size > limit:
-        raise InputError(
-            f"{what}: larger than the limit of {limit // MEGABYTE} MB; {remedy}", code="too_large"
-        )
+        raise InputError(f"{what}: larger than the limit of {limit // MEGABYTE} MB; {remedy}", code="too_large")

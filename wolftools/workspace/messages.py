@@ -106,9 +106,7 @@ def block_text(block: Block) -> str:
 def message_tokens(messages: Iterable[Message]) -> int:
     return sum(
         MESSAGE_OVERHEAD_TOKENS
-        + sum(
-            IMAGE_TOKENS if b["type"] == "image" else estimate_tokens(block_text(b)) for b in blocks(message)
-        )
+        + sum(IMAGE_TOKENS if b["type"] == "image" else estimate_tokens(block_text(b)) for b in blocks(message))
         for message in messages
     )
 
@@ -138,7 +136,5 @@ def check_message(value: Any, source: str) -> Message:
         if not fields:
             raise InputError(f'{source}: a block needs a "type" of {", ".join(_BLOCK_FIELDS)}')
         if not all(name in block and isinstance(block[name], kind) for name, kind in fields.items()):
-            raise InputError(
-                f"{source}: a {block['type']} block needs {', '.join(fields)}; see wolf-records(5)"
-            )
+            raise InputError(f"{source}: a {block['type']} block needs {', '.join(fields)}; see wolf-records(5)")
     return Message(role=value["role"], content=content)

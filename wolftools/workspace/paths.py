@@ -55,9 +55,7 @@ class Workspace:
 
     def _settings(self) -> tuple[object, Config, Secrets]:
         """Read again whenever a file changes, so that a long-lived process follows edits."""
-        stamp = [
-            file_stamp(path) for path in (self.config_file, self.wolffish_config_file, self.secrets_file)
-        ]
+        stamp = [file_stamp(path) for path in (self.config_file, self.wolffish_config_file, self.secrets_file)]
         if not self._loaded or self._loaded[0] != stamp:
             own = read_json(self.config_file)
             check_version(own, config.VERSION, self.config_file)
@@ -65,9 +63,7 @@ class Workspace:
             secrets = Secrets(
                 self.secrets_file,
                 inline=keys_in([own, read_json(self.wolffish_config_file)]),
-                key_variables={
-                    entry.text("api_key_env", "") for entry in settings.sections("providers").values()
-                },
+                key_variables={entry.text("api_key_env", "") for entry in settings.sections("providers").values()},
             )
             self._loaded = (stamp, settings, secrets)
         return self._loaded

@@ -15,9 +15,7 @@ _SECRET_NAME = re.compile(
     r"(?:key|token|secret|passw(?:or)?d|passphrase|credentials?|authorization)(?:_(?!env$|file$|path$).*)?$",
     re.IGNORECASE,
 )
-_ASSIGNMENT = re.compile(
-    r"""(?:export\s+)?([A-Za-z_]\w*)\s*=\s*(?:"(.*)"|'(.*)'|(.*?))(?:\s+#.*)?""", re.IGNORECASE
-)
+_ASSIGNMENT = re.compile(r"""(?:export\s+)?([A-Za-z_]\w*)\s*=\s*(?:"(.*)"|'(.*)'|(.*?))(?:\s+#.*)?""", re.IGNORECASE)
 
 T = TypeVar("T")
 
@@ -46,9 +44,7 @@ def keys_in(value: Any, name: str = "") -> set[str]:
     if isinstance(value, list):
         return {key for child in value for key in keys_in(child, name)}
     # "$NAME" refers to a key and is not one.
-    return (
-        {value} if isinstance(value, str) and value and looks_secret(name) and "$" not in value[:8] else set()
-    )
+    return {value} if isinstance(value, str) and value and looks_secret(name) and "$" not in value[:8] else set()
 
 
 class Secrets:

@@ -14,18 +14,14 @@ from wolftools.workspace.paths import Workspace
 from wolftools.workspace.shipped import default_files, sync_shipped
 
 SEEDED_FOLDERS = ("brain/identity", "brain/prefrontal", "brain/brainstem", "brain/hippocampus")
-SECRETS_HEADER = (
-    "# Keys, as NAME=value lines. They stay out of git, prompts, logs and the tools' environment.\n"
-)
+SECRETS_HEADER = "# Keys, as NAME=value lines. They stay out of git, prompts, logs and the tools' environment.\n"
 
 
 def home() -> Path:
     return Path.home() / ".wolffish"
 
 
-def named_root(
-    workspace: str | None = None, agent: str | None = None, recorded: str | None = None
-) -> Path | None:
+def named_root(workspace: str | None = None, agent: str | None = None, recorded: str | None = None) -> Path | None:
     """The workspace asked for by a flag, then a record, then the environment."""
     if workspace is not None and agent is not None:
         raise InputError("give -w or -a, not both")
@@ -43,9 +39,7 @@ def named_root(
 
 def default_root() -> Path:
     settings_file = home() / "wolf.json"
-    configured = Config(read_json(settings_file), settings_file).text(
-        "agents.defaults.workspace", "workspace"
-    )
+    configured = Config(read_json(settings_file), settings_file).text("agents.defaults.workspace", "workspace")
     return (home() / os.path.expanduser(configured)).resolve()
 
 

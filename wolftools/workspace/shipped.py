@@ -59,9 +59,7 @@ def restore_shipped(workspace: Workspace, name: str) -> list[Path]:
     shipped = default_files(*UPGRADED_FOLDERS)
     names = {path: Path(_unit(path)).stem for path in shipped}
     if name not in names.values():
-        raise InputError(
-            f"nothing called {name!r} is shipped; choose from {', '.join(sorted(set(names.values())))}"
-        )
+        raise InputError(f"nothing called {name!r} is shipped; choose from {', '.join(sorted(set(names.values())))}")
     missing = [path for path in shipped if names[path] == name and not (workspace.root / path).exists()]
     for path in missing:
         write_file(workspace.root / path, shipped[path])

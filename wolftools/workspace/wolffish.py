@@ -30,9 +30,7 @@ def _from_app(app: Config) -> Json:
     if (name := app.text("llm.brain.providerId", "")) and (model := app.text("llm.brain.model", "")):
         cloud = [f"{name}/{model}"]
 
-    settings: Json = {
-        "providers": {name: {"api_key": p["apiKey"]} for name, p in providers.items() if p.get("apiKey")}
-    }
+    settings: Json = {"providers": {name: {"api_key": p["apiKey"]} for name, p in providers.items() if p.get("apiKey")}}
     local = []
     if app.flag("llm.local.enabled", False) and (model := app.text("llm.local.model", "")):
         local = [f"ollama/{model}"]
