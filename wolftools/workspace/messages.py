@@ -1,6 +1,6 @@
 """The one message shape used in records and sessions, whatever the provider."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, Literal, NotRequired, TypedDict
 
 from wolftools.workspace.errors import InputError
@@ -88,6 +88,24 @@ def results_of(message: Message) -> list[ToolResult]:
 def result_message(call: ToolCall, outcome: Outcome, output: str, images: Iterable[Image] = ()) -> Message:
     result = ToolResult(type="tool_result", id=call["id"], name=call["name"], outcome=outcome, output=output)
     return Message(role="tool", content=[result, *images])
+
+
+def without_reasoning(messages: Iterable[Message]) -> list[Message]:
+    """Reasoning is valid only while everything before it is unchanged."""
+    return _without(messages, lambda block: block["type"] == "reasoning")
+
+
+def without_riders(messages: Iterable[Message]) -> list[Message]:
+    """What a reset leaves: no reasoning, and none of the clock, memory and skills that rode along."""
+    return _without(messages, lambda block: block["type"] == "reasoning" or block.get("part") == "context")
+
+
+def _without(messages: Iterable[Message], unwanted: Callable[[Block], bool]) -> list[Message]:
+    remaining = []
+    for message in messages:
+        if kept := [block for block in blocks(message) if not unwanted(block)]:
+            remaining.append(message if kept == blocks(message) else Message(role=message["role"], content=kept))
+    return remaining
 
 
 def block_text(block: Block) -> str:

@@ -1,0 +1,99 @@
+"""What a session's log means to a prompt: the messages since its last summary, as they were sent."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+
+from wolftools.sessions.session import Session
+from wolftools.workspace.jsontext import Json
+from wolftools.workspace.messages import Message, blocks, check_message, without_riders
+from wolftools.workspace.text import escape_sections
+
+
+@dataclass(frozen=True)
+class Turn:
+    """The messages of one turn. History is only ever cut between turns."""
+
+    id: str | None
+    first_entry: str
+    messages: list[Message]
+    outside: bool
+
+
+@dataclass(frozen=True)
+class History:
+    leaf: str | None = None
+    turns: list[Turn] = field(default_factory=list)
+    summary: str = ""
+    summary_outside: bool = False
+    sent: Json = field(default_factory=dict)  # The last turn's note of the prefix that it sent.
+
+    @property
+    def messages(self) -> list[Message]:
+        opening = [summary_message(self.summary)] if self.summary else []
+        return opening + [message for turn in self.turns for message in turn.messages]
+
+    @property
+    def outside(self) -> bool:
+        return self.summary_outside or any(turn.outside for turn in self.turns)
+
+    def after_reset(self) -> "History":
+        return replace(self, turns=[replace(turn, messages=without_riders(turn.messages)) for turn in self.turns])
+
+
+def summary_message(summary: str) -> Message:
+    text = f"<history>\nA summary of the conversation so far:\n{escape_sections(summary)}\n</history>"
+    return Message(role="user", content=[{"type": "text", "text": text, "part": "attachment"}])
+
+
+def load_history(session: Session, *, locked: bool = False) -> History:
+    """A turn that is still running is left out, unless the caller holds the lock and so knows that none is."""
+    entries, compaction = _since_summary(session)
+    if entries and entries[0]["type"] == "message" and not locked and session.is_busy():
+        running = entries[0].get("turn_id")
+        entries = [entry for entry in entries if entry.get("turn_id") != running]
+    return History(
+        leaf=entries[0]["id"] if entries else None,
+        turns=group_turns(session, entries),
+        summary=str(compaction.get("summary", "")),
+        summary_outside=bool(compaction.get("outside")),
+        sent=next((entry["sent"] for entry in entries if isinstance(entry.get("sent"), dict)), {}),
+    )
+
+
+def turns_after(session: Session, leaf: str | None) -> list[Turn]:
+    """The turns added since `leaf`; none if the session has moved to a branch without it."""
+    newer: list[Json] = []
+    for entry in session.walk():
+        if entry["id"] == leaf:
+            return group_turns(session, newer)
+        newer.append(entry)
+    return [] if leaf else group_turns(session, newer)
+
+
+def group_turns(session: Session, newest_first: Iterable[Json]) -> list[Turn]:
+    turns: list[Turn] = []
+    was_reset = False
+    for entry in newest_first:
+        was_reset = was_reset or entry["type"] in ("reset", "compaction")
+        if entry["type"] != "message":
+            continue
+        message = check_message(entry.get("message"), f"{session.file}: entry {entry['id']}")
+        messages = without_riders([message]) if was_reset else [message] if blocks(message) else []
+        turn = Turn(entry.get("turn_id"), entry["id"], messages, bool(entry.get("outside")))
+        if turns and turns[-1].id == turn.id:
+            later = turns.pop()
+            turn = replace(turn, messages=messages + later.messages, outside=turn.outside or later.outside)
+        turns.append(turn)
+    return turns[::-1]
+
+
+def _since_summary(session: Session) -> tuple[list[Json], Json]:
+    entries: list[Json] = []
+    compaction: Json = {}
+    for entry in session.walk():
+        entries.append(entry)
+        if entry["type"] == "compaction" and not compaction:
+            compaction = entry
+        if compaction and compaction.get("firstKeptEntryId") in (entry["id"], None):
+            break
+    return entries, compaction

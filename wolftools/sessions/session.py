@@ -1,0 +1,129 @@
+"""A conversation: an append-only tree of entries. wolf-workspace(5) describes the file."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager
+from datetime import UTC, datetime
+from typing import Any
+
+from wolftools.sessions.log import VERSION, entries_backward, lines_backward, parse_entry
+from wolftools.workspace.errors import InputError
+from wolftools.workspace.files import append_text
+from wolftools.workspace.jsontext import Json, to_json
+from wolftools.workspace.locks import is_held, locked
+from wolftools.workspace.names import encode_name, random_id
+from wolftools.workspace.paths import Workspace
+
+DEFAULT_SESSION = "main"
+OUTSIDE_THE_TREE = ("session", "tags")
+
+
+class Session:
+    def __init__(self, workspace: Workspace, name: str) -> None:
+        self.workspace = workspace
+        self.name = name
+        self.file_name = encode_name(name)
+        self.file = workspace.conversations / f"{self.file_name}.jsonl"
+        # Held for a whole turn. Whoever adds to the tree holds it.
+        self.turn_lock = workspace.store / "locks/turns" / f"{self.file_name}.lock"
+
+    def is_busy(self) -> bool:
+        return self.turn_lock.exists() and is_held(self.turn_lock)
+
+    def leaf(self) -> str | None:
+        """The entry that the next one will hang from."""
+        for _, entry in entries_backward(self.file):
+            if entry["type"] not in OUTSIDE_THE_TREE:
+                return entry.get("targetId") if entry["type"] == "leaf" else str(entry["id"])
+        return None
+
+    def walk(self) -> Iterator[Json]:
+        """The current line of the conversation, from the leaf back to the root."""
+        wanted, end = self.leaf(), None
+        while wanted:
+            for offset, line in lines_backward(self.file, end):
+                if wanted.encode() in line and (entry := parse_entry(line)) and entry["id"] == wanted:
+                    yield entry
+                    wanted, end = entry.get("parentId"), offset
+                    if not isinstance(wanted, str):
+                        return
+            # The parent's line was deleted or damaged, so the entry above stands in for it.
+            above = (e["id"] for _, e in entries_backward(self.file, end) if "parentId" in e and e["type"] != "leaf")
+            wanted = next(above, None)
+
+    def path(self) -> list[Json]:
+        return list(self.walk())[::-1]
+
+    def entries(self) -> list[Json]:
+        """Every branch, in the order written."""
+        return [entry for _, entry in entries_backward(self.file) if entry["type"] != "session"][::-1]
+
+    def turn_entries(self, turn_id: str, since: str | None = None) -> list[Json]:
+        """What a turn recorded, on any branch. `since` is an earlier entry, at which the search stops."""
+        found = []
+        turn_mark, since_mark = to_json(turn_id).encode(), f'"id":{to_json(since)}'.encode()
+        for _, line in lines_backward(self.file):
+            if (turn_mark in line or since_mark in line) and (entry := parse_entry(line)):
+                if entry["id"] == since:
+                    break
+                if entry.get("turn_id") == turn_id:
+                    if entry["type"] == "leaf":  # It failed before any answer, and was taken back.
+                        break
+                    found.append(entry)
+        return found[::-1]
+
+    def append(self, kind: str, /, *, durable: bool = True, **fields: Any) -> Json:
+        """Hang an entry from the leaf. The caller holds `turn_lock`."""
+        if kind != "turn_end":
+            return self._write(kind, durable, parentId=self.leaf(), **fields)
+        with self._tags_lock():  # Each turn repeats the tags, so that they are always near the end.
+            return self._write(kind, durable, parentId=self.leaf(), **fields, tags=self.tags())
+
+    def tags(self) -> dict[str, str]:
+        holders = (entry.get("tags") for _, entry in entries_backward(self.file, containing='"tags"'))
+        return next((tags for tags in holders if isinstance(tags, dict)), {})
+
+    def set_tags(self, changes: Mapping[str, str | None]) -> dict[str, str]:
+        """Add or change tags; None removes one. This does not wait for a running turn."""
+        with self._tags_lock():
+            before = self.tags()
+            after = {key: value for key, value in {**before, **changes}.items() if value is not None}
+            if after != before:
+                self._write("tags", True, tags=after)
+        return after
+
+    def branch(self, target: str | None) -> str | None:
+        """Carry on from an entry, or from the end of a turn; with None, from nothing. Returns the leaf."""
+        with locked(self.turn_lock):
+            leaf = None if target is None else self._resolve(target)
+            if leaf != self.leaf():
+                self.append("leaf", targetId=leaf)
+        return leaf
+
+    def undo(self) -> str | None:
+        """Step back over the last turn, which stays in the file as a branch. Returns its id."""
+        with locked(self.turn_lock):
+            undone, leaf = None, None
+            for entry in self.walk():
+                if undone and entry.get("turn_id") != undone:
+                    leaf = entry["id"]
+                    break
+                undone = entry.get("turn_id")
+            if undone:
+                self.append("leaf", targetId=leaf)
+        return undone
+
+    def _resolve(self, target: str) -> str:
+        for _, entry in entries_backward(self.file, containing=target):
+            if target in (entry["id"], entry.get("turn_id")) and entry["type"] not in (*OUTSIDE_THE_TREE, "leaf"):
+                return str(entry["id"])
+        raise InputError(f"{self.file}: no entry or turn {target!r}; wolf-session show --all lists them")
+
+    def _tags_lock(self) -> AbstractContextManager[None]:
+        return locked(self.workspace.store / "locks/tags" / f"{self.file_name}.lock")
+
+    def _write(self, kind: str, durable: bool, **fields: Any) -> Json:
+        now = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+        entry = {"type": kind, "id": random_id(), "timestamp": now, **fields}
+        header = {"type": "session", "version": VERSION, "id": self.name, "timestamp": now}
+        append_text(self.file, to_json(entry) + "\n", header=to_json(header) + "\n", durable=durable)
+        return entry
