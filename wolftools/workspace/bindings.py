@@ -1,0 +1,100 @@
+"""Which workflows and integrations a workspace has, read from their opening comments without running them."""
+
+import os
+import re
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+from wolftools.workspace.errors import warn
+from wolftools.workspace.files import decode
+from wolftools.workspace.jsontext import Json
+from wolftools.workspace.paths import Workspace
+
+HEAD_BYTES = 8192
+
+_SETTING = re.compile(r"^[ \t]*(?:#|//|--)[ \t]*(on|if|timeout|setup)[ \t]*:(.*)$", re.IGNORECASE | re.MULTILINE)
+_IGNORED = re.compile(r"^[._#]|(?:~|\.(?:bak|orig|swp|md|txt|disabled))$", re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True)
+class Workflow:
+    """A file in `workflows/`, and what it is bound to."""
+
+    path: Path
+    events: tuple[str, ...]  # Names, or patterns such as telegram.*
+    required: tuple[str, ...]  # Dotted paths that must be set in an event's data.
+    timeout: str | None
+
+    @property
+    def name(self) -> str:
+        return self.path.stem
+
+    def wants(self, event: str, data: Json) -> bool:
+        bound = any(fnmatchcase(event.lower(), pattern) for pattern in self.events)
+        return bound and all(_value_at(data, path) for path in self.required)
+
+
+def parse_settings(text: str) -> dict[str, list[str]]:
+    """The values of comments such as `# on: backup.done`, by their word."""
+    settings: dict[str, list[str]] = {}
+    for word, value in _SETTING.findall(text):
+        settings.setdefault(word.lower(), []).append(value.strip())
+    return settings
+
+
+def list_workflows(workspace: Workspace) -> list[Workflow]:
+    found: dict[str, Workflow] = {}
+    for path in _files(workspace.root / "workflows"):
+        settings = _settings_of(path)
+        events = " ".join(line.partition("#")[0] for line in settings.get("on", [])).lower().replace(",", " ").split()
+        if path.stem in found and found[path.stem].events:
+            if events:
+                warn(f"{path}: {found[path.stem].path.name} already has this name; rename one of them")
+            continue
+        timeout = settings.get("timeout", [""])[0] or None
+        found[path.stem] = Workflow(path, tuple(events), tuple(filter(None, settings.get("if", []))), timeout)
+    return list(found.values())
+
+
+def integration_files(workspace: Workspace) -> dict[str, Path]:
+    return {path.stem: path for path in _files(workspace.root / "integrations") if path.suffix == ".py"}
+
+
+def setup_hint(path: Path) -> str | None:
+    """What an integration's `# setup:` line tells the user to do."""
+    return " ".join(_settings_of(path).get("setup", [])) or None
+
+
+def enabled_integrations(workspace: Workspace) -> list[str]:
+    """An integration is on once its file is there. One with a `# setup:` line also needs a config entry."""
+    entries = workspace.config.sections("integrations")
+    return [
+        name
+        for name, path in integration_files(workspace).items()
+        if (entries[name].flag("enabled", True) if name in entries else not setup_hint(path))
+    ]
+
+
+def _files(folder: Path) -> list[Path]:
+    try:
+        with os.scandir(folder) as entries:
+            return sorted(folder / e.name for e in entries if not _IGNORED.search(e.name) and e.is_file())
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+
+
+def _settings_of(path: Path) -> dict[str, list[str]]:
+    try:
+        with open(path, "rb") as file:
+            return parse_settings(decode(file.read(HEAD_BYTES), path, lenient=True))
+    except OSError as error:
+        warn(f"{path}: {error.strerror}; it is passed over until it can be read")
+        return {}
+
+
+def _value_at(data: Any, path: str) -> Any:
+    for part in path.split("."):
+        data = data.get(part) if isinstance(data, dict) else None
+    return data

@@ -1,0 +1,146 @@
+"""Durable events and outgoing messages, one file each. Any layer may add; `wolf-flow dispatch` drains."""
+
+import json
+import os
+import re
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from wolftools.workspace import limits
+from wolftools.workspace.bindings import enabled_integrations, list_workflows
+from wolftools.workspace.errors import InputError
+from wolftools.workspace.files import write_file
+from wolftools.workspace.jsontext import Json, to_json
+from wolftools.workspace.paths import Workspace
+from wolftools.workspace.records import new_record
+from wolftools.workspace.text import byte_length
+
+VERSION = 1
+CAUSE_VARIABLE = "WOLF_FLOW_CAUSE"
+
+
+class Spool:
+    """Where waiting work lives, under `store/`."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self.queue = workspace.store / "queue"  # New events. A dispatcher always leaves it empty.
+        self.running = workspace.store / "running"  # A marker for each run that has not ended.
+        self.outbox = workspace.store / "outbox"
+        self.refused = workspace.store / "refused"  # What a channel will not take, or cannot be read.
+        self.seen = workspace.store / "seen"  # A marker for each key that has been dealt with.
+        self.bell = self.queue / "outbox"  # Wakes whoever watches the queue when a message is added.
+
+
+@dataclass(frozen=True, slots=True)
+class Cause:
+    """The workflows that led to this process. It travels in the environment, so children inherit it."""
+
+    origin: str | None = None  # The serial of the event that started it all.
+    chain: tuple[str, ...] = ()
+    outside: bool = False
+
+    def encode(self) -> str:
+        return json.dumps([self.origin, self.chain, self.outside])
+
+
+def current_cause() -> Cause:
+    with suppress(KeyError, ValueError, TypeError):
+        origin, chain, outside = json.loads(os.environ[CAUSE_VARIABLE])
+        return Cause(str(origin), tuple(map(str, chain)), bool(outside))
+    return Cause()
+
+
+def emit(
+    workspace: Workspace,
+    event: str,
+    data: Json,
+    *,
+    key: str | None = None,
+    outside: bool = False,
+    lane: str | None = None,
+) -> Json | None:
+    """Queue an event and return its record, or None if this type of event has had this key before.
+
+    `outside` taints the turns that the event causes. A workflow takes the events of one `lane` in order.
+    """
+    if not re.fullmatch(r"\w[\w.:-]{0,99}", event):
+        raise InputError(f"{event[:80]!r} cannot name an event; use dotted words, as in backup.failed")
+    limits.check_size("the event", byte_length(to_json(data)), limits.ATTACHMENT_BYTES, "pass a file's path instead")
+    cause, stamp = current_cause(), _stamp(workspace)
+    record = new_record("event", event=event, id=key or stamp["serial"], **stamp, data=workspace.secrets.redact(data))
+    record |= {"outside": outside or cause.outside, "lane": lane}
+    record |= {"origin": cause.origin or stamp["serial"], "chain": list(cause.chain)}
+    return record if _put(workspace, Spool(workspace).queue, record, key and f"event {event} {key}") else None
+
+
+def announce(workspace: Workspace, event: str, data: Json, *, key: str | None = None) -> None:
+    """Queue an event of a turn's lifecycle, if any workflow wants it."""
+    if any(workflow.wants(event, data) for workflow in list_workflows(workspace)):
+        emit(workspace, event, data, key=key, outside=bool(data.get("outside") or data.get("guest")))
+
+
+def post(workspace: Workspace, text: str, *, key: str | None = None, **fields: Any) -> Json | None:
+    """Put a message in the outbox and return its record, or None if the key has been used before."""
+    stamp = _stamp(workspace)
+    record = new_record("message", id=stamp["serial"], **stamp, text=workspace.secrets.redact(text), **fields)
+    spool = Spool(workspace)
+    if not _put(workspace, spool.outbox, record, key and f"message {key}"):
+        return None
+    if enabled_integrations(workspace):
+        spool.queue.mkdir(exist_ok=True)
+        spool.bell.touch()
+    return record
+
+
+def tell_owner(workspace: Workspace, text: str, *, key: str) -> None:
+    """Leave a message for the owner, once per key. Nothing is sent from here."""
+    post(workspace, text, key=key)
+
+
+def has_work(workspace: Workspace) -> bool:
+    """Whether `wolf-flow dispatch` could do anything now."""
+    spool = Spool(workspace)
+    if entries(spool.queue) or entries(spool.running):
+        return True
+    return bool(entries(spool.outbox) and enabled_integrations(workspace))
+
+
+def entries(folder: Path) -> list[str]:
+    """The names in a folder of the spool, less the files that are still being written."""
+    try:
+        return [name for name in os.listdir(folder) if not name.startswith(".")]
+    except FileNotFoundError:
+        return []
+
+
+def was_seen(workspace: Workspace, path: Path) -> bool:
+    return (Spool(workspace).seen / path.stem).exists()
+
+
+def retire(workspace: Workspace, path: Path) -> None:
+    """Remove an event or a message that has been dealt with, and remember its key."""
+    if path.name.startswith("key-"):
+        write_file(Spool(workspace).seen / path.stem, "")
+    path.unlink(missing_ok=True)
+
+
+def _stamp(workspace: Workspace) -> Json:
+    serial = f"{time.time_ns() // 1000:x}{os.urandom(2).hex()}"  # Sorts by age.
+    return {"time": workspace.now().isoformat(timespec="milliseconds"), "serial": serial, "version": VERSION}
+
+
+def _put(workspace: Workspace, folder: Path, record: Json, key: str | None) -> bool:
+    """A key names the file, so a repeat that races past this check is still dropped by the reader."""
+    name = record["serial"]
+    if key:
+        from hashlib import sha256
+
+        name = "key-" + sha256(key.encode("utf-8", "surrogatepass")).hexdigest()[:32]
+    path = folder / f"{name}.json"
+    if key and (path.exists() or (Spool(workspace).refused / path.name).exists() or was_seen(workspace, path)):
+        return False
+    write_file(path, to_json(record) + "\n")
+    return True
