@@ -1,0 +1,122 @@
+"""`episodes/YYYY-MM-DD.md`: one entry for each turn."""
+
+import re
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from wolftools.memory.entries import MARK, OUTSIDE, OWNER, Entry, Origin, read_mark, write_mark
+from wolftools.memory.markdown import BULLET
+from wolftools.memory.tasks import FORGETTING, WEB_TOOL, Step, forgets
+from wolftools.workspace.files import append_text
+from wolftools.workspace.jsontext import to_json
+from wolftools.workspace.paths import Workspace
+from wolftools.workspace.scope import Scope, scope_key
+from wolftools.workspace.text import one_line
+
+HEADLINE_CHARS = 80
+SAID_CHARS = 4000
+ARGUMENT_CHARS = 120
+TOOLS_CHARS = 600
+
+_START = re.compile(r"(##|[-*+])[ \t]+(\d\d?:\d\d)(?::\d\d)?(?:[ \t]+\[[^\]]*\])?(?:[ \t]*[—–]|[ \t]+--?(?!\S)|$)\s*")
+_FIELD = re.compile(r"[-*+][ \t]+\*\*(user|tools|response)(?::\*\*|\*\*:)\s*", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Episode:
+    time: datetime
+    turn_id: str
+    session: str
+    message: str
+    reply: str
+    calls: list[Step] = field(default_factory=list)
+    scope: Scope = field(default_factory=dict)
+    guest: bool = False
+    outside: bool = False
+    owner_spoke: bool = False
+
+
+def record_episode(workspace: Workspace, episode: Episode) -> None:
+    message, reply = episode.message, episode.reply
+    tools = ", ".join(map(_describe, episode.calls)) or "none"
+    if forgets(episode.calls):
+        message, reply, tools = FORGETTING, "", "none"
+    channel = re.sub(r"[^\w.-]", "", episode.scope.get("channel", ""))
+    outside = episode.outside or episode.guest
+    owner_spoke = outside and episode.owner_spoke and not episode.guest
+    origin = Origin(episode.turn_id, episode.session, scope_key(episode.scope), outside, owner_spoke)
+    day = f"{episode.time:%Y-%m-%d}"
+    append_text(
+        workspace.episodes / f"{day}.md",
+        f"## {episode.time:%H:%M}{f' [{channel}]' if channel else ''} — {_said(message, HEADLINE_CHARS)}\n"
+        f"{write_mark(origin)}\n"
+        f"- **User:** {_said(message, SAID_CHARS)}\n"
+        f"- **Tools:** {one_line(tools, TOOLS_CHARS)}\n"
+        f"- **Response:** {_said(reply, SAID_CHARS)}\n\n",
+        header=f"# {day}\n\n",
+    )
+
+
+def _said(text: str, limit: int) -> str:
+    return one_line(text[: limit * 4], limit) or "(empty)"
+
+
+def _describe(call: Step) -> str:
+    values = (f"{name}={v if isinstance(v, str) else to_json(v)}" for name, v in call.arguments.items())
+    return " ".join(filter(None, [call.name, one_line(" ".join(values), ARGUMENT_CHARS), f"({call.outcome})"]))
+
+
+def parse_episodes(text: str, day: str | None) -> list[Entry]:
+    """Entries of both shapes, `## 09:14 — headline` with fields and `- 09:14 — summary`, and any prose."""
+    entries: list[Entry] = []
+    lines = text.split("\n")
+    number = 0
+    while number < len(lines):
+        line, first = lines[number].strip(), number
+        number += 1
+        if not line or line.startswith("# "):
+            continue
+        start = _START.match(line)
+        time, opening = (start[2].zfill(5), line[start.end() :]) if start else ("", line.lstrip("#-*+ \t"))
+        is_turn = bool(start and start[1] == "##")
+        while number < len(lines) and _continues(lines[number], lines[number - 1], is_turn):
+            number += 1
+        said, origin = (_turn if is_turn else _summary)(opening, lines[first + 1 : number])
+        if said:
+            entries.append(Entry(said, first + 1, number, day, time, origin))
+    return entries
+
+
+def _continues(line: str, previous: str, is_turn: bool) -> bool:
+    bare = line.strip()
+    if not is_turn:
+        return bool(bare) and not bare.startswith("#") and not BULLET.match(line) and not _START.match(bare)
+    if bare.startswith(("# ", "## ")) or _START.match(bare):
+        return False
+    return not bare or bool(previous.strip() or _FIELD.match(bare) or not BULLET.match(bare))
+
+
+def _summary(opening: str, rest: list[str]) -> tuple[str, Origin]:
+    text = " ".join([opening, *map(str.strip, rest)]) if rest else opening
+    if "<!--" not in text:
+        return text, OWNER
+    mark = MARK.search(text)
+    return re.sub("<!--.*?-->", "", MARK.sub("", text)).strip(), read_mark(mark[1]) if mark else OWNER
+
+
+def _turn(headline: str, rest: list[str]) -> tuple[str, Origin]:
+    fields = {"user": "", "tools": "", "response": ""}
+    name, origin = "response", None
+    for line in filter(None, map(str.strip, rest)):
+        if label := _FIELD.match(line):
+            name, line = label[1].lower(), line[label.end() :]
+        elif mark := MARK.match(line):
+            origin = origin or read_mark(mark[1])
+            continue
+        fields[name] = f"{fields[name]} {line}" if fields[name] else line
+    message, tools, reply = fields.values()
+    if not message.startswith(headline.rstrip("…")):
+        message = f"{headline} — {message}" if message else headline
+    parts = (("User", message), ("Tools", tools), ("Reply", reply))
+    said = " | ".join([f"{role}: {part}" for role, part in parts if part not in ("", "none", "(empty)")])
+    return said, origin or (OUTSIDE if WEB_TOOL.search(tools) else OWNER)

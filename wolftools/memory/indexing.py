@@ -1,0 +1,117 @@
+"""Bringing the index up to date with the files."""
+
+import os
+import sqlite3
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from zlib import crc32
+
+from wolftools.memory.entries import Entry, encodable
+from wolftools.memory.sources import SOURCES, Source, read_entries, scan
+from wolftools.memory.words import searchable
+from wolftools.workspace.errors import WolfError
+from wolftools.workspace.paths import Workspace
+from wolftools.workspace.text import clip
+
+# A passage's id is its file's id and then its place there, so neighbours have neighbouring ids.
+PLACE_BITS = 20
+PASSAGE_CHARS = 1000
+FILES_PER_COMMIT = 1000
+# A file this fresh could change again within one tick of the file system's clock, unseen.
+SETTLING_NS = 20_000_000
+
+Progress = Callable[[int, int], None]
+
+
+@dataclass(frozen=True)
+class Changes:
+    files: list[tuple[Source, str, int | None]]  # With its new stamp, or None if it is gone.
+    digests: dict[str, int | None]
+
+
+def find_changes(workspace: Workspace, database: sqlite3.Connection) -> Changes:
+    changes = Changes([], {})
+    known = dict(database.execute("SELECT folder, digest FROM folders"))
+    for source in SOURCES:
+        stamps = scan(workspace, source)
+        digest = hash((crc32(os.fsencode("/".join(stamps))), *stamps.values()))
+        if digest == known.get(source.folder):
+            continue
+        indexed = dict(database.execute("SELECT name, stamp FROM files WHERE folder = ?", (source.folder,)))
+        changes.files.extend((source, name, None) for name in indexed.keys() - stamps.keys())
+        changed = sorted(name for name, stamp in stamps.items() if indexed.get(name) != stamp)
+        changes.files.extend((source, name, stamps[name]) for name in changed if encodable(name) == name)
+        changes.digests[source.folder] = digest
+    return changes
+
+
+def apply_changes(workspace: Workspace, database: sqlite3.Connection, changes: Changes, progress: Progress) -> None:
+    database.execute("PRAGMA secure_delete = ON")
+    with database:
+        database.executemany("DELETE FROM folders WHERE folder = ?", [(folder,) for folder in changes.digests])
+        for done, (source, name, stamp) in enumerate(changes.files, 1):
+            if stamp is not None and abs(time.time_ns() - stamp) < SETTLING_NS:
+                stamp, changes.digests[source.folder] = 0, None
+            _index_file(workspace, database, source, name, stamp)
+            if done % FILES_PER_COMMIT == 0:
+                database.commit()
+            progress(done, len(changes.files))
+        database.executemany("INSERT INTO folders VALUES (?, ?)", changes.digests.items())
+
+
+def _index_file(
+    workspace: Workspace, database: sqlite3.Connection, source: Source, name: str, stamp: int | None
+) -> None:
+    entries, problem = [], None
+    try:
+        if stamp is not None:
+            entries = read_entries(workspace, source.kind, workspace.root / (source.folder + name))
+    except WolfError as error:
+        problem = encodable(str(error))
+    rows = [
+        (encodable(text), entry.line, entry.date, entry.time, *entry.origin[:4])
+        for entry in entries
+        for text in split_passages(entry)
+    ]
+    if len(rows) >= 1 << PLACE_BITS:
+        rows, problem = [], f"{workspace.root / source.folder / name}: over a million entries; split the file"
+    days = [entry.date for entry in entries if entry.date]
+    known = database.execute("SELECT id FROM files WHERE folder = ? AND name = ?", (source.folder, name)).fetchone()
+    details = (source.folder, name, source.kind, stamp, min(days, default=None), max(days, default=None), len(rows))
+    insert = "INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
+    file_id = database.execute(insert, (known and known[0], *details, problem)).lastrowid or 0
+    first = file_id << PLACE_BITS
+    new = [(first + place, *row) for place, row in enumerate(rows)]
+    span = (first, first + (1 << PLACE_BITS) - 1)
+    old = database.execute("SELECT * FROM passages WHERE id BETWEEN ? AND ?", span).fetchall() if known else []
+    # Most changes are appends, which leave the earlier passages as they are.
+    same = next((n for n, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), min(len(old), len(new)))
+    old, new = old[same:], new[same:]
+    if old:
+        database.executemany("DELETE FROM search WHERE rowid = ?", [row[:1] for row in old])
+        database.executemany("DELETE FROM passages WHERE id = ?", [row[:1] for row in old])
+    database.executemany("INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", new)
+    database.executemany("INSERT INTO search (rowid, words) VALUES (?, ?)", [(r[0], searchable(r[1])) for r in new])
+    growth = (len(new) - len(old), sum(len(row[1]) for row in new) - sum(len(row[1]) for row in old))
+    database.execute("UPDATE totals SET passages = passages + ?, characters = characters + ?", growth)
+    if stamp is None:
+        database.execute("DELETE FROM files WHERE id = ?", (file_id,))
+
+
+def split_passages(entry: Entry) -> list[str]:
+    """A long entry in pieces that end at sentences. Each later piece repeats the opening, to stand alone."""
+    text = entry.titled
+    if len(text) <= PASSAGE_CHARS:
+        return [text]
+    pieces, start = [], 0
+    while len(text) - start > PASSAGE_CHARS:
+        low, high = start + PASSAGE_CHARS // 2, start + PASSAGE_CHARS * 4 // 5
+        sentence_end = max(text.rfind(stop, low, high) for stop in (". ", "? ", "! ", "。", " |"))
+        end = sentence_end if sentence_end > 0 else text.rfind(" ", low, high)
+        end = end + 1 if end > 0 else high
+        pieces.append(text[start:end].strip())
+        start = end
+    pieces.append(text[start:].strip())
+    opening = clip(text.partition(" | ")[0], 80).rstrip("…")
+    return [pieces[0], *(f"{opening} … {piece}" for piece in pieces[1:])]
