@@ -1,0 +1,82 @@
+"""Choosing a model when none is configured: a provider with a key, a running Ollama, then the embedded one."""
+
+from dataclasses import dataclass, replace
+
+from wolftools.models.catalog import configured_model, resolve
+from wolftools.models.failures import CallFailed
+from wolftools.models.presets import EMBEDDED, EMBEDDED_DEFAULT, PRESETS
+from wolftools.workspace.control import Control
+from wolftools.workspace.errors import warn
+from wolftools.workspace.jsontext import Json
+from wolftools.workspace.locks import locked
+from wolftools.workspace.paths import Workspace
+
+OLLAMA_MODELS_CONSIDERED = 12
+
+
+@dataclass(frozen=True)
+class Choice:
+    model: str
+    reason: str
+
+
+def choose(workspace: Workspace, control: Control) -> Choice:
+    """What first use would choose now. Nothing is downloaded or written."""
+    embedded = Choice(f"{EMBEDDED}/{EMBEDDED_DEFAULT}", "no provider's key is set and no Ollama has a model")
+    return _with_a_key(workspace) or _in_ollama(workspace, control) or embedded
+
+
+def choose_and_keep(workspace: Workspace, control: Control) -> Choice:
+    """Choose, say so, and write it to the config, so that a shell and a service never differ."""
+    with locked(workspace.lock_file("model-choice"), control.check):
+        if chosen_meanwhile := configured_model(workspace):
+            return Choice(chosen_meanwhile, "it is configured")
+        choice = choose(workspace, control)
+        if choice.model.startswith(f"{EMBEDDED}/"):
+            from wolftools.models.embedded.weights import fetch_default
+
+            choice = replace(choice, model=f"{EMBEDDED}/{fetch_default(control)}")
+        model = resolve(workspace, choice.model)
+
+        def keep(config: Json) -> None:
+            config["model"] = choice.model
+            if model.base_url != PRESETS[model.provider].get("base_url", ""):  # It came from a variable.
+                providers = config["providers"] = config.get("providers") or {}
+                providers[model.provider] = {"base_url": model.base_url} | (providers.get(model.provider) or {})
+
+        workspace.update_config(keep)
+    warn(f'using the model {choice.model}, as {choice.reason}; to change it, edit "model" in {workspace.config_file}')
+    return choice
+
+
+def _with_a_key(workspace: Workspace) -> Choice | None:
+    entries = workspace.config.sections("providers")
+    for provider in (name for name, preset in PRESETS.items() if "api_key_env" in preset):
+        entry, variable = entries.get(provider), PRESETS[provider]["api_key_env"]
+        if entry and entry.text("api_key", ""):
+            return Choice(str(resolve(workspace, provider)), "its key is in the config")
+        variable = entry.text("api_key_env", variable) if entry else variable
+        if workspace.secrets.get(variable):
+            return Choice(str(resolve(workspace, provider)), f"{variable} is set")
+    return None
+
+
+def _in_ollama(workspace: Workspace, control: Control) -> Choice | None:
+    """The newest model that calls tools, or else the newest that chats. None that runs in Ollama's cloud."""
+    from wolftools.models import ollama
+
+    server = resolve(workspace, "ollama/any")
+    try:
+        names = ollama.pulled_models(workspace, server, control)
+    except CallFailed:
+        return None
+    chatting = []
+    for name in [name for name in names if not name.endswith((":cloud", "-cloud"))][:OLLAMA_MODELS_CONSIDERED]:
+        guess = [] if "embed" in name else ["completion"]
+        abilities = ollama.describe(workspace, server, name, control).get("capabilities") or guess
+        if "completion" in abilities:
+            chatting.append(name)
+            if "tools" in abilities:
+                chatting = [name]
+                break
+    return Choice(f"ollama/{chatting[0]}", f"Ollama is running at {server.base_url}") if chatting else None

@@ -1,0 +1,164 @@
+"""Calling a model: retries, the fallback chain, and every call counted against the caps."""
+
+import os
+import time
+from dataclasses import replace
+from importlib import import_module
+
+from wolftools.models import attempt, quirks
+from wolftools.models.calls import Account, Answer, Prompt, PromptTooLong, Usage
+from wolftools.models.catalog import Model, configured_model, resolve
+from wolftools.models.dialects.common import Draft, Request
+from wolftools.models.failures import CallFailed, Kind
+from wolftools.models.meter import Meter
+from wolftools.models.prices import price_of
+from wolftools.models.quirks import Quirk
+from wolftools.workspace.control import Control
+from wolftools.workspace.errors import LimitError, WolfError, warn
+from wolftools.workspace.events import Events
+from wolftools.workspace.messages import Message, calls_of, message_tokens
+from wolftools.workspace.paths import Workspace
+
+RETRIES: dict[Kind, int] = {"busy": 4, "broken": 2, "unreachable": 2, "stalled": 1}
+FIRST_WAIT_SECONDS = 0.5
+LONGEST_WAIT_SECONDS = 60
+
+_NOBODY = Account()
+_LOSSES = {
+    Quirk.NO_TOOLS: "cannot call tools, so it will only chat",
+    Quirk.NO_IMAGES: "cannot see images, so they are left out",
+}
+
+
+def warm_up() -> None:
+    """Do the slow imports now, while there is nothing else to do."""
+    for module in ("wolftools.models.transport", "httpcore", "filelock", "encodings.idna"):
+        import_module(module)
+
+
+class Client:
+    """The model calls of one turn, which is what the turn's caps count.
+
+    A `model` other than the configured one is used alone: whoever names a model does not expect another.
+    """
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        events: Events,
+        control: Control,
+        *,
+        model: str | None = None,
+        account: Account = _NOBODY,
+    ) -> None:
+        self._workspace, self._events, self._control = workspace, events, control
+        self._named = model
+        self._meter = Meter(workspace, events, control, account)
+        self._chain: list[str] = []
+        self._quirks: dict[str, frozenset[Quirk]] = {}
+
+    def request_body(self, prompt: Prompt) -> str:
+        """The JSON that `complete` would send first. Nothing is spent, fetched or written."""
+        model = resolve(self._workspace, (self._chain or self._new_chain(keep_choice=False))[0])
+        request = attempt.fit(prompt, model, quirks.known(model))
+        output = self._meter.allowed_output(model, request.tokens, request.max_output)
+        return attempt.body_of(replace(request, max_output=output))
+
+    def complete(self, prompt: Prompt) -> Answer:
+        """A whole reply from the first model that gives one. A model that failed is not asked again this turn."""
+        self._chain = self._chain or self._new_chain(keep_choice=True)
+        reasons = []
+        while True:
+            name = self._chain[0]
+            try:
+                return self._ask(resolve(self._workspace, name), prompt)
+            except (LimitError, PromptTooLong):
+                raise
+            except WolfError as error:
+                reason = self._workspace.secrets.redact(str(error))
+                self._events.emit("llm.error", model=name, code=error.code, message=reason)
+                reasons.append(reason)
+                if len(self._chain) == 1:
+                    kind = WolfError if isinstance(error, CallFailed) or len(reasons) > 1 else type(error)
+                    raise kind("\n".join(reasons), code=error.code) from None
+                del self._chain[0]
+                self._events.emit("llm.fallback", **{"from": name, "to": self._chain[0], "reason": reason})
+                warn(f"{reason}; falling back to {self._chain[0]}")
+
+    def _new_chain(self, *, keep_choice: bool) -> list[str]:
+        first = configured_model(self._workspace)
+        if self._named and self._named != first:
+            return [self._named]
+        if first is None:
+            from wolftools.models import choice
+
+            first = (choice.choose_and_keep if keep_choice else choice.choose)(self._workspace, self._control).model
+        return list(dict.fromkeys([first, *self._workspace.config.strings("fallback")]))
+
+    def _ask(self, model: Model, prompt: Prompt) -> Answer:
+        at_first = adopted = quirks.known(model) | self._quirks.get(str(model), frozenset())
+        retries = 0
+        while True:
+            request = attempt.fit(prompt, model, adopted)
+            try:
+                answer = self._call(request, prompt)
+            except CallFailed as failure:
+                if cure := quirks.cure_for(failure, attempt.body_of(request), adopted):
+                    adopted |= {cure}
+                    self._events.emit("llm.retry", model=str(model), reason=str(failure), wait=0, change=str(cure))
+                else:
+                    self._wait_or_give_up(model, failure, retries)
+                    retries += 1
+                continue
+            if adopted != at_first:
+                self._quirks[str(model)] = adopted
+                quirks.remember(model, adopted)
+                for loss in (adopted - at_first) & _LOSSES.keys():
+                    warn(f"{model} {_LOSSES[loss]}")
+            return answer
+
+    def _wait_or_give_up(self, model: Model, failure: CallFailed, retries: int) -> None:
+        reason = self._workspace.secrets.redact(f"{model}: {failure}")
+        if failure.kind == "too_long":
+            self._events.emit("llm.error", model=str(model), code=PromptTooLong.code, message=reason)
+            raise PromptTooLong(reason)
+        jitter = 1 + os.urandom(1)[0] / 1024
+        wait = FIRST_WAIT_SECONDS * 2**retries * jitter if failure.retry_after is None else failure.retry_after
+        allowed = model.settings.integer("retries", RETRIES[failure.kind]) if failure.kind in RETRIES else 0
+        if retries >= allowed or wait > min(LONGEST_WAIT_SECONDS, self._control.seconds_left):
+            from wolftools.models.health import remedy
+
+            raise CallFailed(failure.kind, "; ".join(filter(None, [reason, remedy(self._workspace, model, failure)])))
+        self._events.emit("llm.retry", model=str(model), reason=str(failure), wait=round(wait, 2))
+        self._control.sleep(wait)
+
+    def _call(self, request: Request, prompt: Prompt) -> Answer:
+        model, started = request.model, time.monotonic()
+        used_ids = {call["id"] for message in (*prompt.messages, *request.messages) for call in calls_of(message)}
+        draft = Draft(model, lambda text: self._events.stream("llm.delta", text=text), used_ids)
+        self._control.check()
+        reservation = self._meter.reserve(model, request.tokens, request.max_output)
+        charged = True  # A call that was abandoned may still be billed.
+        try:
+            request = replace(request, max_output=reservation.entry["output"])
+            self._events.emit("llm.request", model=str(model), tokens=request.tokens, max_output=request.max_output)
+            attempt.perform(self._workspace, request, attempt.body_of(request), draft, self._control)
+        except WolfError as error:
+            charged = draft.accepted or error.code == "time_limit" or getattr(error, "kind", None) == "stalled"
+            raise
+        finally:
+            used = _usage(request, draft)
+            estimated = not draft.counts.keys() >= {"input", "output"}
+            self._meter.settle(reservation, used if charged else None, estimated=estimated)
+        seconds = round(time.monotonic() - started, 3)
+        self._events.emit("llm.response", model=str(model), usage=vars(used), cut_off=draft.cut_off, seconds=seconds)
+        return Answer(Message(role="assistant", content=draft.content), str(model), used, draft.cut_off)
+
+
+def _usage(request: Request, draft: Draft) -> Usage:
+    """What the provider reported, with estimates where it did not."""
+    written = message_tokens([Message(role="assistant", content=draft.content)]) if draft.content else 0
+    counts = {"input": request.tokens, "output": written, "cached": 0} | draft.counts
+    price = price_of(request.model)
+    cost = price.of(**counts) if price and draft.cost is None else draft.cost
+    return Usage(counts["input"], counts["output"], counts["cached"], cost)

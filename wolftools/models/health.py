@@ -1,0 +1,98 @@
+"""Whether the model can be used, and what to do when it cannot. No tokens are spent."""
+
+import os
+from dataclasses import dataclass
+
+from wolftools.models import quirks
+from wolftools.models.catalog import PROGRAM, Model, api_key, configured_model, resolve
+from wolftools.models.endpoints import headers_of, url_of
+from wolftools.models.failures import CallFailed
+from wolftools.models.presets import EMBEDDED
+from wolftools.models.prices import price_of
+from wolftools.workspace.control import Control
+from wolftools.workspace.errors import WolfError
+from wolftools.workspace.paths import Workspace
+
+PROBE_SECONDS = 5
+
+
+@dataclass(frozen=True)
+class Health:
+    ok: bool  # The model can be used now.
+    message: str
+    fix: str | None = None  # With `ok`, advice.
+
+
+def check_model(workspace: Workspace) -> Health:
+    """Check the configured model, or the one that first use would choose."""
+    try:
+        name, origin = configured_model(workspace), ""
+        if name is None:
+            from wolftools.models.choice import choose
+
+            choice = choose(workspace, Control())
+            name, origin = choice.model, f" (it will be chosen on first use, as {choice.reason})"
+        model = resolve(workspace, name)
+        for each in (model, *(resolve(workspace, other) for other in workspace.config.strings("fallback"))):
+            quirks.known(each)
+            price_of(each)
+        try:
+            state = _probe(workspace, model)
+        except CallFailed as failure:
+            return Health(False, workspace.secrets.redact(f"{model}: {failure}"), remedy(workspace, model, failure))
+        return Health(True, f"{model} {state}{origin}", _advice(workspace, model))
+    except WolfError as error:
+        problem, _, fix = workspace.secrets.redact(str(error)).partition("; " if "; " in str(error) else ". ")
+        return Health(False, problem, fix or f"correct {workspace.config_file}")
+
+
+def remedy(workspace: Workspace, model: Model, failure: CallFailed) -> str:
+    entry = f"under providers.{model.provider} in {workspace.config_file}"
+    if model.program:
+        return f"correct {model.program}"
+    if model.api == "ollama" and failure.kind in ("unreachable", "missing"):
+        return f"run: ollama pull {model.name}" if failure.kind == "missing" else "start it with: ollama serve"
+    variable = model.settings.text("api_key_env", "")
+    in_variable = variable and not model.settings.get("api_key")
+    return {
+        "key": f"check {variable} in the environment or {workspace.secrets_file}"
+        if in_variable
+        else f'check "api_key_env" or "api_key" {entry}',
+        "quota": f'add credit with the provider, or list another model under "fallback" in {workspace.config_file}',
+        "busy": "try again later",
+        "missing": f'check the name of the model, and "base_url" {entry}',
+        "unreachable": f'check that it is running, and "base_url" {entry}',
+        "stalled": f'if it is only slow, raise "timeout" {entry}',
+    }.get(failure.kind, "")
+
+
+def _probe(workspace: Workspace, model: Model) -> str:
+    if model.api == EMBEDDED:
+        from wolftools.models.embedded import weights
+
+        weights.require_extra()
+        return "is ready" if weights.on_disk(model.name) else "will be fetched on first use"
+    if model.api == PROGRAM:
+        api_key(workspace, model)
+        return f"is served by {model.program}"
+    if model.api == "ollama":
+        from wolftools.models.ollama import pulled_models
+
+        if not {model.name, f"{model.name}:latest"} & set(pulled_models(workspace, model, Control())):
+            raise CallFailed("missing", "Ollama does not have this model")
+        return "is ready"
+    from wolftools.models import transport
+
+    try:
+        transport.fetch(url_of(model, "/models"), headers_of(workspace, model), None, Control(), PROBE_SECONDS)
+    except CallFailed as failure:
+        if failure.kind in ("key", "quota", "unreachable", "stalled", "refused"):  # Not every server lists models.
+            raise
+    return "is reachable"
+
+
+def _advice(workspace: Workspace, model: Model) -> str | None:
+    variable = model.settings.text("api_key_env", "")
+    if variable and os.environ.get(variable) and variable not in workspace.secrets.stored:
+        return f"{variable} is set in this shell only; for timers and services, add it to {workspace.secrets_file}"
+    return None
