@@ -31,3 +31,4 @@ class Result:
     pending: str | None = None  # The id of the approval that this call now waits for.
     loaded: tuple[str, ...] = ()  # Capabilities whose tools the model should be offered from now on.
     attempts: int = 0
+    invalid: bool = False  # No such tool, or arguments that do not fit its schema.

@@ -1,0 +1,1 @@
+"""Deciding which shell commands are harmless, and confining the others."""

@@ -1,0 +1,176 @@
+"""wolf-tool"""
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from wolftools.capabilities.approval import Choice, describe, terminal_ask
+from wolftools.capabilities.calls import Caller
+from wolftools.capabilities.catalog import Tool, load_catalog
+from wolftools.capabilities.rules import check_rule
+from wolftools.cli.common import chosen_workspace, complain, group, show
+from wolftools.workspace import limits
+from wolftools.workspace.control import Control
+from wolftools.workspace.events import Events
+from wolftools.workspace.files import decode
+from wolftools.workspace.jsontext import Json, parse_object
+from wolftools.workspace.paths import Workspace
+from wolftools.workspace.records import new_record
+from wolftools.workspace.scope import check_scope, guest_session, parse_pairs
+from wolftools.workspace.text import clip
+
+if TYPE_CHECKING:
+    from wolftools.capabilities.approval import Ask
+    from wolftools.capabilities.toolbox import Toolbox
+
+EXIT_STATUS = {"success": 0, "ok": 0, "failed": 1, "stopped": 1, "denied": 3, "blocked": 3, "pending": 3, "limit": 3}
+
+
+@group("wolf-tool")
+def main() -> None:
+    """List, judge or run the agent's tools, through the same gate as the model.
+
+    \b
+    Example:
+      wolf-tool check shell_exec '{"command": "git push"}'
+    """
+
+
+@main.command("list")
+def list_tools() -> None:
+    """List every declared tool, usable or not."""
+    catalog = load_catalog(chosen_workspace())
+    for tool in (*catalog.tools.values(), *catalog.shadowed):
+        summary = tool.description if tool.available else f"unavailable: {tool.problem}"
+        show(_tool_record(tool), f"{tool.name:24} {tool.capability:14} {clip(summary, 100)}")
+    for _, problem in catalog.problems:
+        complain(problem)
+
+
+def _tool_record(tool: Tool) -> Json:
+    state = {"available": tool.available, "problem": tool.problem or None, "effect": tool.effect}
+    return new_record("tool", **tool.definition(), capability=tool.capability, **state)
+
+
+def _call_options(function: Callable[..., None]) -> Callable[..., None]:
+    for option in (
+        click.option("--guest", is_flag=True, help="Call as a guest; needs --scope."),
+        click.option("--scope", metavar="K=V", multiple=True, help="Call from this scope."),
+        click.option("--tainted", is_flag=True, help="Call as a turn that has read outside text."),
+        click.option("--session", metavar="NAME", help="Call as part of this session."),
+        click.option("--allow", metavar="RULE", multiple=True, help="Add a rule for this call."),
+        click.argument("arguments", metavar="[JSON]", default="{}"),
+        click.argument("name"),
+    ):
+        function = option(function)
+    return function
+
+
+def _caller(allow: tuple[str, ...], session: str | None, tainted: bool, scope: tuple[str, ...], guest: bool) -> Caller:
+    checked = check_scope(parse_pairs(scope), "--scope")
+    return Caller(
+        cwd=Path.cwd(),
+        session=guest_session(checked) if guest else session,
+        scope=checked,
+        guest=guest,
+        tainted=tainted or guest,
+        allow=tuple(check_rule(rule).text for rule in allow),
+    )
+
+
+def _arguments(text: str) -> Json:
+    if text == "-":
+        data = sys.stdin.buffer.read(limits.RECORD_BYTES + 1)
+        limits.check_size("standard input", len(data), limits.RECORD_BYTES, "send less")
+        text = decode(data, "standard input")
+    return parse_object(text, "the tool's arguments")
+
+
+def _toolbox(workspace: Workspace, session: str | None = None, ask: "Ask | None" = None) -> "Toolbox":
+    from wolftools.capabilities.toolbox import Toolbox
+
+    events = Events(workspace, session=session)
+    return Toolbox(workspace, load_catalog(workspace, events), events, Control(), ask)
+
+
+@main.command()
+@_call_options
+def check(name: str, arguments: str, **who: Any) -> None:
+    """Give the gate's verdict on a call, and the rule behind it. Nothing runs.
+
+    \b
+    Example:
+      wolf-tool check file_read '{"path": "~/.ssh/config"}'
+    """
+    workspace = chosen_workspace()
+    verdict = _toolbox(workspace).check(name, _arguments(arguments), _caller(**who))
+    fields = workspace.secrets.redact({"rule": verdict.rule, "reason": verdict.reason, "remember": verdict.remember})
+    show(
+        new_record("verdict", name=name, verdict=verdict.decision, **fields),
+        f"{verdict.decision}: {fields['reason']} [{fields['rule']}]",
+    )
+    sys.exit(0 if verdict.decision == "allow" else 3)
+
+
+@main.command()
+@_call_options
+@click.option("-y", "--yes", is_flag=True, help="Approve the call if the gate asks. A block still holds.")
+def run(name: str, arguments: str, yes: bool, **who: Any) -> None:
+    """Run a tool. JSON is its arguments; - reads them from standard input.
+
+    \b
+    Example:
+      wolf-tool run shell_exec '{"command": "df -h"}'
+    """
+    caller = _caller(**who)
+    toolbox = _toolbox(chosen_workspace(), caller.session, (lambda _: "once") if yes else terminal_ask())
+    result = toolbox.call(name, _arguments(arguments), caller)
+    details = {"outside": result.outside, "pending": result.pending, "attempts": result.attempts}
+    show(new_record("result", name=name, outcome=result.outcome, output=result.output, **details), result.output)
+    if result.invalid:
+        complain(result.output)
+    sys.exit(2 if result.invalid else EXIT_STATUS[result.outcome])
+
+
+@main.command()
+def pending() -> None:
+    """List the calls that wait for approval, oldest first."""
+    from wolftools.capabilities.pending import list_pending
+
+    workspace = chosen_workspace()
+    for waiting in list_pending(workspace):
+        heading = f"{waiting.id}  {waiting.created[:16].replace('T', ' ')}  {waiting.caller.session or ''}".rstrip()
+        show(waiting.record(workspace), f"{heading}\n{describe(waiting.question)}")
+
+
+@main.command()
+@click.argument("id")
+@click.option("--session", "remember", flag_value="session", help="Also allow it for the rest of its session.")
+@click.option("--always", "remember", flag_value="always", help="Also add a narrow rule to the config.")
+def approve(id: str, remember: Choice | None) -> None:
+    """Run a pending call, and let its session carry on.
+
+    \b
+    Example:
+      wolf-tool approve 5c1e90ab --always
+    """
+    _settle(id, approve=True, remember=remember or "once")
+
+
+@main.command()
+@click.argument("id")
+def deny(id: str) -> None:
+    """Refuse a pending call, and let its session carry on."""
+    _settle(id, approve=False, remember="once")
+
+
+def _settle(id: str, *, approve: bool, remember: Choice) -> None:
+    from wolftools.turn.resume import settle_approval
+
+    record = settle_approval(chosen_workspace(), id, approve=approve, remember=remember)
+    show(record, record.get("text") or record.get("output") or "")
+    ending = record.get("status") or record["outcome"]
+    sys.exit(0 if ending == "denied" and not approve else EXIT_STATUS[ending])

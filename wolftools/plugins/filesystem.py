@@ -1,0 +1,103 @@
+"""The `filesystem` capability."""
+
+import codecs
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from wolftools.api import ToolError, current_call, write_file
+
+__all__ = ["file_patch", "file_read", "file_write"]
+
+MOST_BYTES = 16 * 1024 * 1024
+MOST_IMAGE_BYTES = 5 * 1024 * 1024
+
+_MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+_IMAGES = {b"\x89PNG": "image/png", b"\xff\xd8\xff": "image/jpeg", b"GIF8": "image/gif"}
+
+
+@dataclass(frozen=True)
+class _Style:
+    """How a text file was saved, so that an edit leaves it that way."""
+
+    mark: bytes
+    encoding: str
+    newline: str
+
+    @classmethod
+    def of(cls, data: bytes) -> "_Style":
+        mark = next((mark for mark in _MARKS if data.startswith(mark)), b"")
+        encoding = _MARKS.get(mark, "utf-8")
+        breaks, windows_breaks = (data.count(ending.encode(encoding)) for ending in ("\n", "\r\n"))
+        return cls(mark, encoding, "\r\n" if 0 < windows_breaks == breaks else "\n")
+
+    def decode(self, data: bytes, errors: str) -> str:
+        return data[len(self.mark) :].decode(self.encoding, errors).replace(self.newline, "\n")
+
+    def encode(self, text: str) -> bytes:
+        return text.replace(self.newline, "\n").replace("\n", self.newline).encode(self.encoding, "surrogateescape")
+
+
+def file_read(path: str, startLine: int = 1, endLine: int | None = None) -> str:
+    file = _resolve(path)
+    if file.is_dir():
+        return "\n".join(sorted(child.name + "/" * child.is_dir() for child in file.iterdir())) or "(empty folder)"
+    data = _read(file)
+    if media_type := _image_type(data):
+        if len(data) > MOST_IMAGE_BYTES:
+            raise ToolError(f"{file} is larger than the limit of 5 MB for an image; scale it down")
+        current_call().attach_image(media_type, data)
+        return f"{file} is attached as an image"
+    text = _Style.of(data).decode(data, "replace")
+    if "\0" in text[:4096]:
+        raise ToolError(f"{file} is not text ({len(data)} bytes); convert it with a shell command")
+    if not text or (startLine <= 1 and not endLine):
+        return text or "(empty file)"
+    lines = text.removesuffix("\n").split("\n")
+    if chosen := lines[max(startLine, 1) - 1 : endLine if endLine and endLine > 0 else None]:
+        return "\n".join(chosen) + "\n"
+    raise ToolError(f"no lines in that range; {file} has {len(lines)}")
+
+
+def file_write(path: str, content: str, mode: str = "overwrite") -> str:
+    file = _resolve(path)
+    if mode == "append" and file.exists():
+        data = _read(file)
+        write_file(file, data + _Style.of(data).encode(content))
+    elif file.exists() and not file.is_file():
+        raise ToolError(f"{file} is not an ordinary file; name another")
+    else:
+        write_file(file, content)
+    return f"{'appended' if mode == 'append' else 'wrote'} {len(content)} characters to {file}"
+
+
+def file_patch(path: str, find: str, replace: str) -> str:
+    file = _resolve(path)
+    data = _read(file)
+    style = _Style.of(data)
+    text, find = style.decode(data, "surrogateescape"), find.replace(style.newline, "\n")
+    if not find or find not in text:
+        raise ToolError(f"that text is not in {file}; read the file and copy it exactly")
+    write_file(file, style.mark + style.encode(text.replace(find, replace)))
+    return f"replaced {text.count(find)} occurrence{'s' * (text.count(find) > 1)} in {file}"
+
+
+def _resolve(path: str) -> Path:
+    return Path(os.path.realpath(current_call().cwd / os.path.expanduser(path)))
+
+
+def _read(file: Path) -> bytes:
+    try:
+        if file.stat().st_size > MOST_BYTES:
+            raise ToolError(f"{file} is larger than the limit of 16 MB; use head, tail or grep")
+        if not file.is_file():
+            raise ToolError(f"{file} is not an ordinary file")
+        return file.read_bytes()
+    except OSError as error:
+        raise ToolError(f"{file}: {error.strerror}") from None
+
+
+def _image_type(data: bytes) -> str | None:
+    if data[:4] == b"RIFF" and data[8:12] == b"WEBP":
+        return "image/webp"
+    return next((media_type for magic, media_type in _IMAGES.items() if data.startswith(magic)), None)
