@@ -15,20 +15,19 @@ from wolftools.memory.words import searchable
 from wolftools.workspace.files import read_text, write_file
 from wolftools.workspace.paths import Workspace, file_stamp
 
-VERSION = 1  # Raise it when the tables, or the way that text is split or folded, change.
+VERSION = 2  # Raise it when the tables, or the way that text is split or folded, change.
 
 _TABLES = """
 CREATE TABLE folders (folder TEXT PRIMARY KEY, digest INTEGER);
 CREATE TABLE files (
     id INTEGER PRIMARY KEY, folder TEXT, name TEXT, kind TEXT, stamp INTEGER,
     first_day TEXT, last_day TEXT, passages INTEGER, problem TEXT, UNIQUE (folder, name));
+CREATE INDEX files_by_kind ON files (kind, passages);
 CREATE INDEX files_with_problems ON files (problem) WHERE problem IS NOT NULL;
 CREATE TABLE passages (
     id INTEGER PRIMARY KEY, text TEXT, line INTEGER, date TEXT, time TEXT,
     turn TEXT, session TEXT, scope TEXT, outside INTEGER);
 CREATE INDEX passages_by_scope ON passages (scope) WHERE scope != '';
-CREATE TABLE totals (passages INTEGER, characters INTEGER);
-INSERT INTO totals VALUES (0, 0);
 CREATE VIEW folded AS SELECT id AS rowid, searchable(text) AS words FROM passages;
 """
 _FULL_TEXT = {

@@ -41,10 +41,13 @@ class Index:
     engine: str
     updated: int  # How many files had changed.
 
-    def totals(self) -> tuple[int, int]:
-        """How many passages there are, and how many characters in all."""
-        passages, characters = self.database.execute("SELECT * FROM totals").fetchone()
-        return passages, characters
+    def size(self) -> int:
+        return int(self.database.execute("SELECT total(passages) FROM files").fetchone()[0])
+
+    def files(self) -> dict[str, tuple[int, int]]:
+        """The id and stamp of each file that holds anything, newest first."""
+        query = "SELECT folder || name, id, stamp FROM files WHERE passages ORDER BY ifnull(last_day, '9') DESC"
+        return {source: (file, stamp) for source, file, stamp in self.database.execute(query)}
 
     def counts(self) -> dict[str, tuple[int, int]]:
         """Files and passages, by kind."""
@@ -63,8 +66,18 @@ class Index:
             "SELECT group_concat(id) FROM files WHERE last_day >= ? AND first_day <= ?", first_day, last_day
         )
 
-    def files_of(self, kind: str) -> list[int]:
-        return self._ids("SELECT group_concat(id) FROM files WHERE kind = ?", kind)
+    def files_of(self, kinds: tuple[str, ...]) -> list[int]:
+        return self._ids(f"SELECT group_concat(id) FROM files WHERE kind IN ({','.join('?' * len(kinds))})", *kinds)
+
+    def dated(self, first_day: str, last_day: str) -> list[int]:
+        query = f"""
+            SELECT group_concat(p.id) FROM files f CROSS JOIN passages p
+            ON p.id >= f.id << {PLACE_BITS} AND p.id < (f.id + 1) << {PLACE_BITS}
+            WHERE last_day >= ? AND first_day <= ? AND date BETWEEN ? AND ?"""
+        return self._ids(query, first_day, last_day, first_day, last_day)
+
+    def in_file(self, file: int) -> list[Passage]:
+        return self.select("p.id >= ? AND p.id < ?", file << PLACE_BITS, (file + 1) << PLACE_BITS)
 
     def passages(self, ids: Iterable[int]) -> list[Passage]:
         return self.select(f"p.id IN ({','.join(map(str, ids))})")

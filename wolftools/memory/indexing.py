@@ -93,8 +93,6 @@ def _index_file(
         database.executemany("DELETE FROM passages WHERE id = ?", [row[:1] for row in old])
     database.executemany("INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", new)
     database.executemany("INSERT INTO search (rowid, words) VALUES (?, ?)", [(r[0], searchable(r[1])) for r in new])
-    growth = (len(new) - len(old), sum(len(row[1]) for row in new) - sum(len(row[1]) for row in old))
-    database.execute("UPDATE totals SET passages = passages + ?, characters = characters + ?", growth)
     if stamp is None:
         database.execute("DELETE FROM files WHERE id = ?", (file_id,))
 

@@ -38,7 +38,7 @@ def embed_locally(model: str, root: Path, texts: list[str]) -> list[list[float]]
 def _load(model: str, root: Path) -> tuple[Any, Any]:
     try:
         import onnxruntime
-        from tokenizers import Tokenizer
+        from tokenizers import Padding, Tokenizer, Truncation
 
         tokenizer_file, model_file = (_find(model, root, name) for name in MODEL_FILES)
     except ImportError:
@@ -48,12 +48,12 @@ def _load(model: str, root: Path) -> tuple[Any, Any]:
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     try:
         tokenizer = Tokenizer.from_file(tokenizer_file)
+        tokenizer.truncation, tokenizer.padding = Truncation(MOST_TOKENS), Padding()
+        compiled = tokenizer.compile()
         session = onnxruntime.InferenceSession(model_file, options, providers=["CPUExecutionProvider"])
     except Exception as error:  # Both libraries raise bare exceptions.
         raise WolfError(f"{model}: needs working {' and '.join(MODEL_FILES)} files ({error})") from None
-    tokenizer.enable_truncation(MOST_TOKENS)
-    tokenizer.enable_padding()
-    return tokenizer, session
+    return compiled, session
 
 
 def _find(model: str, root: Path, name: str) -> str:

@@ -1,34 +1,28 @@
-"""Choosing the memories that matter to a message."""
+"""Choosing the memories that matter to a message, within a budget."""
 
-from dataclasses import dataclass, field
-from datetime import datetime
+from dataclasses import dataclass
 
-from wolftools.memory.index import with_index
-from wolftools.memory.semantic import Embedder
-from wolftools.memory.words import terms
+from wolftools.memory.candidates import gather, iso_days
+from wolftools.memory.index import Passage, with_index
+from wolftools.memory.query import Query, subject_of
+from wolftools.memory.ranking import Ranked, match_words, score
+from wolftools.memory.semantic import Embedder, compare
+from wolftools.memory.words import words
 from wolftools.workspace.paths import Workspace
-from wolftools.workspace.scope import Scope, scope_key
 from wolftools.workspace.text import estimate_tokens
 
+__all__ = ["Fragment", "Query", "Recall", "recall"]
 
-@dataclass(frozen=True)
-class Query:
-    message: str
-    now: datetime
-    scope: Scope = field(default_factory=dict)
-    guest: bool = False
-    budget: int = 2000
-    threshold: float = 0.4
-    earlier: tuple[str, ...] = ()
-    held_turns: frozenset[str] = frozenset()
-    held_text: str = ""
-    explain: bool = False
+LABEL_TOKENS = 2.5  # What a fragment's date costs in the prompt.
+LEFT_OUT_SHOWN = 30
+LEFT_OUT_EXPLAINED = 200
+NEGATIONS = ("no", "not", "never", "t")
 
 
 @dataclass(frozen=True)
 class Fragment:
     text: str
-    source: str
+    source: str  # Relative to the workspace.
     line: int
     score: float
     date: str | None = None
@@ -38,22 +32,83 @@ class Fragment:
 
 @dataclass(frozen=True)
 class Recall:
-    fragments: list[Fragment]
+    fragments: list[Fragment]  # Best first.
     left_out: list[Fragment]
 
 
 def recall(workspace: Workspace, query: Query, embed: Embedder | None = None) -> Recall:
-    hits = with_index(workspace, lambda index: index.best_matches(terms(query.message), 200))
-    result, room = Recall([], []), query.budget
-    for passage, score in hits:
-        if (
-            query.guest and (not passage.scope or passage.scope != scope_key(query.scope))
-        ) or passage.turn in query.held_turns:
-            continue
-        score = score / hits[0][1] if hits[0][1] > 0 else 1.0
-        room -= estimate_tokens(passage.text) + 3
-        fragment = Fragment(
-            passage.text, passage.source, passage.line, score, passage.date, bool(passage.outside), "BM25"
-        )
-        (result.fragments if score >= query.threshold and room >= 0 else result.left_out).append(fragment)
+    subject = subject_of(query)
+    similarity = None
+    if embed and (subject.own or subject.borrowed):
+        similarity = compare(workspace, embed, " ".join([query.message, *subject.borrowed]))
+    candidates = with_index(workspace, lambda index: gather(index, query, subject, similarity))
+    held_text = " ".join(query.held_text.split())
+    fresh: list[Ranked] = []
+    held: list[Ranked] = []
+    for item in match_words(candidates):
+        if _is_within(item.passage, query):
+            (held if _is_held(item.passage, query, held_text) else fresh).append(item)
+    result = _choose(score(fresh, candidates, query, subject, similarity), query)
+    matching = sorted((item for item in held if 1.0 in item.shares.values()), key=lambda item: -item.matched)
+    result.left_out.extend(_fragment(item, "already in the prompt", query) for item in matching[:LEFT_OUT_SHOWN])
     return result
+
+
+def _is_within(passage: Passage, query: Query) -> bool:
+    if not query.within:
+        return True
+    first, last = iso_days(query.within)
+    return first <= (passage.date or "") <= last
+
+
+def _is_held(passage: Passage, query: Query, held_text: str) -> bool:
+    if passage.turn and passage.turn in query.held_turns and passage.kind != "note":
+        return True
+    # user.md is in the prompt under its own headings, without the topic that leads a passage.
+    fact = passage.text.partition(": ")[2] if passage.source.endswith("user.md") else ""
+    return not passage.time and (fact or passage.text) in held_text
+
+
+def _choose(ranked: list[Ranked], query: Query) -> Recall:
+    result = Recall([], [])
+    taken: list[tuple[Passage, set[str]]] = []
+    room: float = query.budget
+    for item in ranked:
+        passage = item.passage
+        cost = estimate_tokens(passage.text) + LABEL_TOKENS
+        if item.score < query.threshold:
+            objection = f"under the threshold of {query.threshold:g}"
+        elif cost > room:
+            objection = "over the budget"
+        elif twin := _twin(own := set(words(passage.text)), taken):
+            objection = f"nearly the same as {twin.source}:{twin.line}"
+        else:
+            taken.append((passage, own))
+            room -= cost
+            result.fragments.append(_fragment(item, "taken", query))
+            continue
+        if len(result.left_out) < (LEFT_OUT_EXPLAINED if query.explain else LEFT_OUT_SHOWN):
+            result.left_out.append(_fragment(item, objection, query))
+    return result
+
+
+def _twin(own: set[str], taken: list[tuple[Passage, set[str]]]) -> Passage | None:
+    """A passage already taken that says the same. Another number, or a "not", makes it a different fact."""
+    for passage, other in taken:
+        difference = own ^ other
+        if len(difference) <= len(own) // 10 and not any(w[0].isdigit() or w in NEGATIONS for w in difference):
+            return passage
+    return None
+
+
+def _fragment(item: Ranked, verdict: str, query: Query) -> Fragment:
+    held = [word for word, share in item.shares.items() if share == 1]
+    near = [word for word, share in item.shares.items() if share < 1]
+    reasons = [verdict, held and f"has {', '.join(held)}", near and f"is near {', '.join(near)}"]
+    if query.explain:
+        reasons.append(
+            ", ".join(f"{name} {points:+.1f}" for name, points in item.points.items() if abs(points) >= 0.05)
+        )
+    passage, reason = item.passage, "; ".join(part for part in reasons if isinstance(part, str) and part)
+    rounded = round(min(item.score, 1), 3)
+    return Fragment(passage.text, passage.source, passage.line, rounded, passage.date, bool(passage.outside), reason)

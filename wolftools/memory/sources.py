@@ -26,15 +26,16 @@ class Source:
     suffixes: tuple[str, ...] = (".md", ".MD")
 
 
+# Indexed in this order, and the later wins a tie for a place among the candidates.
 SOURCES = (
+    Source("task", "brain/motor/tasks/"),
+    Source("conversation", "brain/conversations/", "conv-", (".json",)),
     Source("episode", "brain/hippocampus/episodes/"),
     Source("summary", "brain/hippocampus/consolidated/"),
     Source("knowledge", "brain/hippocampus/knowledge/"),
     Source("knowledge", "", "MEMORY.md"),
     Source("knowledge", "brain/identity/", "user.md"),
     Source("note", "brain/hippocampus/notes/"),
-    Source("task", "brain/motor/tasks/"),
-    Source("conversation", "brain/conversations/", "conv-", (".json",)),
 )
 KINDS = tuple(dict.fromkeys(source.kind for source in SOURCES))
 

@@ -13,7 +13,7 @@ _WIDE_PUNCTUATION = re.compile(r"[^\x00-\x7f\w]")
 _SYMBOLIC_NAME = re.compile(r"(?<=\b[A-Za-z])(\+\+|#)(?!\w)")
 _ROLE = re.compile(r"(?:^|(?<= \| ))(?:User|Tools|Reply|Task): ")
 _WORD = re.compile(r"[^\W_]+")
-_CONTRACTION = re.compile(r"\b\w+n['’]t\b|['’](?:s|d|m|re|ve|ll)\b", re.IGNORECASE)
+_CONTRACTION = re.compile(r"\b\w+n['’]t\b|['’](?:s|d|m|re|ve|ll)\b|\btalk(?:ed|ing)? about\b", re.IGNORECASE)
 
 
 def _word_lines(name: str) -> list[list[str]]:
@@ -60,7 +60,7 @@ def content_words(text: str) -> list[str]:
 
 def terms(message: str) -> list[str]:
     """What to search for. Of a long message, the start and the end say most about what is asked."""
-    found = content_words(message if len(message) < 4000 else f"{message[:2000]} {message[-2000:]}")
+    found = content_words(message)
     return found if len(found) <= MOST_TERMS else found[: MOST_TERMS // 2] + found[-MOST_TERMS // 2 :]
 
 
