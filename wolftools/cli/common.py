@@ -41,8 +41,17 @@ class Command(click.Command):
             click.Option(["--text"], is_flag=True, help="Print readable text.", **kept),
         ]
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if "--" in args:
+            ctx.meta["wolf.literal"] = True
+        return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
+            if "WOLF_FLOW_RUN" in os.environ:
+                from wolftools.cli.step import record_as_step
+
+                record_as_step()
             return super().invoke(ctx)
         except BrokenPipeError:
             raise  # Click ends quietly on this one.
@@ -85,7 +94,8 @@ def wants_json() -> bool:
     """JSON Lines when piped and text on a terminal, unless a flag says otherwise."""
     if shared_option("json") and shared_option("text"):
         raise click.UsageError("give --json or --text, not both")
-    return bool(shared_option("json") or not (shared_option("text") or sys.stdout.isatty()))
+    text_by_default = shared_option("prefers_text") or sys.stdout.isatty()
+    return bool(shared_option("json") or not (shared_option("text") or text_by_default))
 
 
 def show(record: Json, text: str | Callable[[], str]) -> None:

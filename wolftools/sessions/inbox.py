@@ -6,7 +6,6 @@ moving a file into it fails once it is gone, so no message can fall between the 
 
 from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import Path
 
 from wolftools.sessions.session import Session
 from wolftools.workspace import limits
@@ -39,10 +38,12 @@ class Inbox:
 
     def close(self) -> bool:
         """False if a message came in, and must be dealt with first."""
-        self._stop.unlink(missing_ok=True)
-        with suppress(OSError):
-            self.folder.rmdir()
-        return not any(self.folder.glob("*.json"))
+        while True:
+            self._stop.unlink(missing_ok=True)
+            with suppress(OSError):
+                self.folder.rmdir()
+            if not self.stop_requested():
+                return not any(self.folder.glob("*.json"))
 
 
 def steer(workspace: Workspace, session: str, message: str, *, outside: bool = False) -> bool:
@@ -61,7 +62,7 @@ def _deliver(session: Session, name: str, content: Json) -> bool:
     folder = Inbox(session).folder
     if not folder.is_dir() or not session.is_busy():
         return False
-    staged: Path = folder.with_name(f".{timed_id()}.tmp")
+    staged = folder.with_name(f".{timed_id()}.tmp")
     write_json(staged, content)
     try:
         staged.replace(folder / name)

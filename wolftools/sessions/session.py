@@ -1,7 +1,6 @@
 """A conversation: an append-only tree of entries. wolf-workspace(5) describes the file."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager
 from datetime import UTC, datetime
 from typing import Any
 
@@ -25,6 +24,7 @@ class Session:
         self.file = workspace.conversations / f"{self.file_name}.jsonl"
         # Held for a whole turn. Whoever adds to the tree holds it.
         self.turn_lock = workspace.store / "locks/turns" / f"{self.file_name}.lock"
+        self._tags_lock_file = workspace.store / "locks/tags" / f"{self.file_name}.lock"
 
     def is_busy(self) -> bool:
         return self.turn_lock.exists() and is_held(self.turn_lock)
@@ -75,7 +75,7 @@ class Session:
         """Hang an entry from the leaf. The caller holds `turn_lock`."""
         if kind != "turn_end":
             return self._write(kind, durable, parentId=self.leaf(), **fields)
-        with self._tags_lock():  # Each turn repeats the tags, so that they are always near the end.
+        with locked(self._tags_lock_file):  # Each turn repeats the tags, so that they are always near the end.
             return self._write(kind, durable, parentId=self.leaf(), **fields, tags=self.tags())
 
     def tags(self) -> dict[str, str]:
@@ -84,7 +84,7 @@ class Session:
 
     def set_tags(self, changes: Mapping[str, str | None]) -> dict[str, str]:
         """Add or change tags; None removes one. This does not wait for a running turn."""
-        with self._tags_lock():
+        with locked(self._tags_lock_file):
             before = self.tags()
             after = {key: value for key, value in {**before, **changes}.items() if value is not None}
             if after != before:
@@ -112,14 +112,23 @@ class Session:
                 self.append("leaf", targetId=leaf)
         return undone
 
+    def add_notice(self, text: str, *, key: str, outside: bool = False) -> None:
+        """Record, once per `key`, something that the agent said outside any turn, such as a reminder."""
+        with locked(self.turn_lock):
+            if not self.turn_entries(turn_id := f"notice-{key}"):
+                said = {"role": "assistant", "content": self.workspace.secrets.redact(text)}
+                self.append("message", turn_id=turn_id, message=said, outside=outside)
+
+    def delete(self) -> None:
+        """Remove a session that only a job's run used, and that nothing will open again."""
+        for path in (self.file, self.turn_lock, self._tags_lock_file):
+            path.unlink(missing_ok=True)
+
     def _resolve(self, target: str) -> str:
         for _, entry in entries_backward(self.file, containing=target):
             if target in (entry["id"], entry.get("turn_id")) and entry["type"] not in (*OUTSIDE_THE_TREE, "leaf"):
                 return str(entry["id"])
         raise InputError(f"{self.file}: no entry or turn {target!r}; wolf-session show --all lists them")
-
-    def _tags_lock(self) -> AbstractContextManager[None]:
-        return locked(self.workspace.store / "locks/tags" / f"{self.file_name}.lock")
 
     def _write(self, kind: str, durable: bool, **fields: Any) -> Json:
         now = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")

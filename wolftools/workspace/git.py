@@ -10,6 +10,7 @@ _FIXED_SETTINGS = (
     "core.hooksPath=/dev/null",
     "core.fsmonitor=false",
     "core.excludesFile=/dev/null",
+    "core.attributesFile=/dev/null",
     "core.quotePath=false",
     "commit.gpgSign=false",
     "gc.autoDetach=false",

@@ -5,7 +5,7 @@ import re
 PROMPT_SECTIONS = ("identity", "user", "agents", "memory", "skills", "tools", "history")
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_SECTION_TAG = re.compile(rf"<(?=\s*/?\s*(?:{'|'.join(PROMPT_SECTIONS)}|clock|attachment)[\s>])", re.IGNORECASE)
+_SECTION_TAG = re.compile(rf"<(?=\s*+/?\s*+({'|'.join(PROMPT_SECTIONS)}|clock|attachment)[\s>])", re.IGNORECASE)
 
 
 def visible(text: str) -> str:
@@ -22,9 +22,9 @@ def escape_comments(text: str) -> str:
     return text.replace("<!--", "&lt;!--").replace("-->", "--&gt;")
 
 
-def escape_sections(text: str) -> str:
-    """Stop text from opening or closing a section of the prompt."""
-    return _SECTION_TAG.sub("&lt;", text)
+def escape_sections(text: str, *, only: str | None = None) -> str:
+    """Stop text from opening or closing a section of the prompt, or just the section `only`."""
+    return _SECTION_TAG.sub(lambda tag: "&lt;" if only in (None, tag[1].lower()) else "<", text)
 
 
 def clip(text: str, limit: int) -> str:
@@ -43,6 +43,15 @@ def head_and_tail(text: str, limit: int, where: str) -> str:
         return text
     half = limit // 2
     return f"{text[:half]}\n[… {len(text) - 2 * half} characters cut; {where} …]\n{text[len(text) - half :]}"
+
+
+def fit_middle(text: str, tokens: int, where: str) -> str:
+    """Like `head_and_tail`, to a size in tokens that includes the note."""
+    fitted, limit = text, len(text)
+    while limit and (size := estimate_tokens(fitted)) > tokens:
+        limit = max(min(limit - 1, limit * tokens // size), 0)
+        fitted = head_and_tail(text, limit, where)
+    return fitted
 
 
 def fenced(text: str, language: str = "") -> str:

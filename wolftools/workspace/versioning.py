@@ -1,6 +1,7 @@
 """Keeping the workspace in git, without caches, locks, job repositories or keys."""
 
 import re
+from pathlib import Path
 
 from wolftools.workspace.errors import warn
 from wolftools.workspace.files import append_text, read_json, read_text
@@ -39,7 +40,7 @@ def commit_workspace(workspace: Workspace, message: str) -> None:
         return
     with locked(workspace.lock_file("git")):
         changed = git(root, "ls-files", "-z", "--others", "--modified", "--exclude-standard").split("\0")
-        for name in filter(lambda name: _holds_key(workspace, name), changed):
+        for name in filter(lambda name: holds_key(workspace, root / name), changed):
             warn(f"{root / name} holds a key, so it stays out of git; move the key to secrets.env")
             _ignore(workspace, ["/" + re.sub(r"([\\*?\[ ])", r"\\\1", name)])
             git(root, "rm", "--quiet", "--force", "--cached", "--ignore-unmatch", "--", name)
@@ -48,8 +49,7 @@ def commit_workspace(workspace: Workspace, message: str) -> None:
             git(root, "commit", "--quiet", "--message", message)
 
 
-def _holds_key(workspace: Workspace, name: str) -> bool:
-    path = workspace.root / name
+def holds_key(workspace: Workspace, path: Path) -> bool:
     if not path.is_file() or path.is_symlink():
         return False
     if path == workspace.config_file and keys_in(read_json(path)):

@@ -1,0 +1,42 @@
+"""wolf-context"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from wolftools.cli.common import chosen_workspace, command, shared_option, show, write
+from wolftools.cli.stages import context_flags, context_options, run_stage
+from wolftools.context.assembly import assemble
+from wolftools.context.snapshots import find_snapshot, snapshot_record, take_snapshot
+from wolftools.workspace.files import read_text
+from wolftools.workspace.jsontext import Json
+from wolftools.workspace.paths import Workspace
+
+
+@command("wolf-context")
+@context_flags
+@click.option("--show", "shown", metavar="last|TURN", help="Print an earlier snapshot instead.")
+def main(shown: str | None, **flags: Any) -> None:
+    """Assemble the prompt for a message, within the budget, and write its snapshot.
+
+    \b
+    Examples:
+      wolf-context "what did I decide about the roof?" | wolf-turn
+      wolf-context --show last | less
+    """
+    if shown is not None:
+        workspace = chosen_workspace()
+        path = find_snapshot(workspace, shown)
+        if shared_option("json"):
+            show(snapshot_record(workspace, path), "")
+        else:
+            write(read_text(path))
+        return
+
+    def stage(workspace: Workspace, record: Json) -> int:
+        context = take_snapshot(workspace, assemble(workspace, record, context_options(flags)))
+        show(context, lambda: read_text(Path(context["snapshot"])))
+        return 0
+
+    run_stage(flags, stage)

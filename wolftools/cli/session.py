@@ -1,0 +1,91 @@
+"""wolf-session"""
+
+import click
+
+from wolftools.cli.common import chosen_workspace, group, show
+from wolftools.sessions.inbox import request_stop
+from wolftools.sessions.listing import describe, existing_session, list_sessions
+from wolftools.sessions.session import DEFAULT_SESSION, Session
+from wolftools.sessions.transcript import entry_record, entry_text
+from wolftools.workspace.errors import InputError, WolfError
+from wolftools.workspace.jsontext import Json
+from wolftools.workspace.scope import parse_pairs
+
+
+@group("wolf-session")
+def main() -> None:
+    """List, read, tag, branch and stop conversations.
+
+    \b
+    Examples:
+      wolf-session show
+      wolf-session tag main project=roof
+      wolf-session branch main turn-5c1e9a0b77d2
+    """
+
+
+@main.command("list")
+@click.option("--tag", "tags", metavar="K=V", multiple=True, help="Only sessions with this tag.")
+def list_(tags: tuple[str, ...]) -> None:
+    """List the sessions, the latest first."""
+    for record in list_sessions(chosen_workspace(), parse_pairs(tags)):
+        _show_session(record)
+
+
+@main.command("show")
+@click.argument("name", default=DEFAULT_SESSION)
+@click.option("--all", "everything", is_flag=True, help="Show every branch, in the order written.")
+def show_(name: str, everything: bool) -> None:
+    """Print a conversation."""
+    session = existing_session(chosen_workspace(), name)
+    for entry in session.entries() if everything else session.path():
+        show(entry_record(session, entry), entry_text(session, entry))
+
+
+@main.command()
+@click.argument("name")
+@click.argument("pairs", metavar="[KEY=VALUE]...", nargs=-1)
+def tag(name: str, pairs: tuple[str, ...]) -> None:
+    """Set tags on a session. An empty value removes one."""
+    if "=" in name and not pairs:
+        raise InputError(f"name the session first, as in: wolf-session tag {DEFAULT_SESSION} {name}")
+    workspace = chosen_workspace()
+    Session(workspace, name).set_tags({key: value or None for key, value in parse_pairs(pairs).items()})
+    _show_session(describe(existing_session(workspace, name)))
+
+
+@main.command()
+@click.argument("name")
+@click.argument("target", metavar="ENTRY_OR_TURN")
+def branch(name: str, target: str) -> None:
+    """Carry on from an earlier entry or turn. Nothing is deleted."""
+    session = existing_session(chosen_workspace(), name)
+    session.branch(target)
+    _show_session(describe(session))
+
+
+@main.command()
+@click.argument("name", default=DEFAULT_SESSION)
+def undo(name: str) -> None:
+    """Step back over the last turn. What its tools did stays done."""
+    session = existing_session(chosen_workspace(), name)
+    if not session.undo():
+        raise WolfError(f"{session.file}: no turn to undo")
+    _show_session(describe(session))
+
+
+@main.command()
+@click.argument("name", default=DEFAULT_SESSION)
+def stop(name: str) -> None:
+    """Stop the turn that is running in a session."""
+    session = existing_session(chosen_workspace(), name)
+    stopped = request_stop(session.workspace, name)
+    show(describe(session) | {"stopped": stopped}, f"{name}: {'stopping' if stopped else 'no turn is running'}")
+
+
+def _show_session(record: Json) -> None:
+    tags = "".join(f" {key}={value}" for key, value in record["tags"].items())
+    busy = " (running)" if record["busy"] else ""
+    show(
+        record, f"{record['updated'][:16].replace('T', ' ')}  {record['session']}{busy}{tags}  {record['last_message']}"
+    )

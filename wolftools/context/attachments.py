@@ -1,0 +1,93 @@
+"""Files and piped input that come with a message."""
+
+import os
+from base64 import b64decode, b64encode
+from pathlib import Path
+from typing import Any
+from zlib import crc32
+
+from wolftools.workspace import limits
+from wolftools.workspace.errors import InputError, from_os_error, warn
+from wolftools.workspace.files import decode, read_bytes, write_file
+from wolftools.workspace.jsontext import Json, to_json
+from wolftools.workspace.messages import IMAGE_TOKENS, Block
+from wolftools.workspace.paths import Workspace
+from wolftools.workspace.text import byte_length, escape_sections, estimate_tokens, fit_middle
+
+_IMAGE_MARKS = {
+    b"\x89PNG\r\n": "image/png",
+    b"\xff\xd8\xff": "image/jpeg",
+    b"GIF87a": "image/gif",
+    b"GIF89a": "image/gif",
+}
+
+
+def image_type(data: bytes) -> str | None:
+    if data[:4] == b"RIFF" and data[8:12] == b"WEBP":
+        return "image/webp"
+    return next((kind for mark, kind in _IMAGE_MARKS.items() if data.startswith(mark)), None)
+
+
+def attachment_from(name: str, data: bytes, path: Path | None = None) -> Json:
+    if kind := image_type(data):
+        limits.check_size(name, len(data), limits.IMAGE_BYTES, "scale the image down")
+        return {"name": name, "media_type": kind, "data": b64encode(data).decode()}
+    limits.check_size(name, len(data), limits.ATTACHMENT_BYTES, "send a part of it, as with tail or grep")
+    text = decode(data, name, lenient=True)
+    if data.startswith(b"%PDF-") or ("\0" in text and "\ufffd" in text):
+        if path is None:
+            raise InputError(f"{name}: neither text nor an image; convert it first, as with pdftotext")
+        text = f"[{len(data)} bytes that are neither text nor an image, at {path}]"
+    return {"name": name, "text": text}
+
+
+def read_attachment(given: Any) -> Json:
+    """A path, or an object that holds a path, a text or base64 data, as a text or an image."""
+    given = {"path": given} if isinstance(given, str) else given
+    form = next((key for key in ("text", "data", "path") if isinstance(given, dict) and key in given), None)
+    if form is None or not isinstance(given[form], str):
+        raise InputError('an attachment is a path, or an object with "path", "text" or "data"; see wolf-records(5)')
+    name = str(given.get("name") or os.path.basename(str(given.get("path", ""))) or "attachment")
+    if form == "text":
+        limits.check_size(name, byte_length(given["text"]), limits.ATTACHMENT_BYTES, "send a part of it")
+        return {"name": name, "text": given["text"]}
+    try:
+        if form == "data":
+            return attachment_from(name, b64decode(given["data"]))
+        path = Path(given["path"]).expanduser().absolute()
+        return attachment_from(name, read_bytes(path, limits.ATTACHMENT_BYTES), path)
+    except OSError as error:
+        raise InputError(f"{from_os_error(error, given['path'])}; name a file that can be read") from None
+    except (ValueError, RuntimeError):
+        raise InputError(
+            f'{name}: its "{form}" is not {"base64" if form == "data" else "a path"}; correct it'
+        ) from None
+
+
+def attachment_blocks(workspace: Workspace, attachments: list[Json], room: int) -> tuple[list[Block], list[str]]:
+    """Blocks that share `room` tokens, and a note for each text that had to lose its middle."""
+    texts = {index: item["text"] for index, item in enumerate(attachments) if "text" in item}
+    room -= IMAGE_TOKENS * (len(attachments) - len(texts))
+    cut = []
+    for done, index in enumerate(sorted(texts, key=lambda index: len(texts[index]))):
+        name = attachments[index]["name"]
+        share = room // (len(texts) - done) - estimate_tokens(_wrapped(name, ""))
+        whole = texts[index]
+        if estimate_tokens(text := escape_sections(whole, only="attachment")) > share:
+            copy = workspace.scratch / "attachments" / f"{crc32(whole.encode('utf-8', 'replace')):08x}.txt"
+            write_file(copy, whole, durable=False)
+            text = fit_middle(text, share, f"the whole is in {copy}")
+            cut.append(f"the middle of the attachment {name}")
+            warn(f"{name} is too long for the prompt, so its middle is cut; the whole is in {copy}")
+        texts[index] = _wrapped(name, text)
+        room -= estimate_tokens(texts[index])
+    return [
+        {"type": "text", "text": texts[index], "part": "attachment"}
+        if index in texts
+        else {"type": "image", "media_type": item["media_type"], "data": item["data"]}
+        for index, item in enumerate(attachments)
+    ], cut
+
+
+def _wrapped(name: str, text: str) -> str:
+    return f"<attachment name={escape_sections(to_json(name))}>\n{text.removesuffix(chr(10))}\n</attachment>"

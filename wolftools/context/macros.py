@@ -1,0 +1,68 @@
+"""`prompts/NAME.md` is the macro `/NAME`."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from wolftools.workspace.files import read_text
+from wolftools.workspace.paths import Workspace
+
+_CALL = re.compile(r"/([\w.-]+)(?:\s+(.*))?", re.DOTALL)
+_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
+# A quote opens only at the start of a word, so that an apostrophe stays one.
+_ARGUMENT = re.compile(r""""([^"]*)"(?!\S)|'([^']*)'(?!\S)|(\S+)""")
+_PLACEHOLDER = re.compile(
+    r"\$(?:(?P<all>@|ARGUMENTS\b)|(?P<number>\d{1,4})"
+    r"|\{(?P<optional>\d{1,4})(?::-(?P<fallback>[^}]*))?\}|\{@:(?P<start>\d{1,4})(?::(?P<count>\d{1,4}))?\})"
+)
+
+
+@dataclass(frozen=True)
+class Macro:
+    name: str
+    description: str
+    argument_hint: str
+    body: str
+
+
+def list_macros(workspace: Workspace) -> list[Macro]:
+    return [_read(path) for path in _files(workspace).values()]
+
+
+def expand_macro(workspace: Workspace, message: str) -> str:
+    """The macro's text if the message calls one; otherwise the message."""
+    call = _CALL.fullmatch(message.strip())
+    path = _files(workspace).get(call[1].lower()) if call else None
+    if not call or not path:
+        return message
+    body, rest = _read(path).body, call[2] or ""
+    if rest and not _PLACEHOLDER.search(body):
+        return f"{body}\n\n{rest}"  # Never drop what was typed.
+    return substitute(body, ["".join(groups) for groups in _ARGUMENT.findall(rest)])
+
+
+def substitute(body: str, arguments: list[str]) -> str:
+    def value(match: re.Match[str]) -> str:
+        if match["all"]:
+            return " ".join(arguments)
+        if match["start"]:
+            return " ".join(arguments[max(int(match["start"]) - 1, 0) :][: int(match["count"] or len(arguments))])
+        number = int(match["number"] or match["optional"])
+        return (arguments[number - 1] if 0 < number <= len(arguments) else "") or match["fallback"] or ""
+
+    return _PLACEHOLDER.sub(value, body)
+
+
+def _files(workspace: Workspace) -> dict[str, Path]:
+    found = sorted((workspace.root / "prompts").glob("*.[mM][dD]"))
+    return {path.stem.lower(): path for path in found if path.is_file()}
+
+
+def _read(path: Path) -> Macro:
+    # Hints such as `[file] [style]` are not valid YAML, so the two keys are read as plain lines.
+    text = re.sub(r"(?<![ \t])[ \t]++$", "", read_text(path), flags=re.MULTILINE)
+    front = _FRONT_MATTER.match(text)
+    pairs = (line.partition(":") for line in (front[1] if front else "").split("\n"))
+    keys = {key.strip().lower(): value.strip().strip("\"'") for key, _, value in pairs}
+    body = text[front.end() if front else 0 :].strip()
+    return Macro(path.stem, keys.get("description") or body.partition("\n")[0], keys.get("argument-hint", ""), body)

@@ -1,0 +1,89 @@
+"""What happens to a tool call: it goes to the gate, or in a replay gets its recorded result."""
+
+from functools import cached_property
+from typing import Protocol
+
+from wolftools.capabilities.calls import Caller, Result
+from wolftools.capabilities.catalog import Catalog
+from wolftools.capabilities.toolbox import Toolbox
+from wolftools.context.offer import standing_tools
+from wolftools.context.selection import catalog_for
+from wolftools.turn.conversation import Conversation
+from wolftools.turn.options import TurnOptions
+from wolftools.turn.provenance import given_text
+from wolftools.workspace.control import Control
+from wolftools.workspace.events import Events
+from wolftools.workspace.messages import Message, ToolCall, calls_of, results_of
+from wolftools.workspace.text import clip
+
+
+class Actions(Protocol):
+    def perform(self, call: ToolCall) -> Result: ...
+
+
+class LiveActions:
+    def __init__(self, conversation: Conversation, options: TurnOptions, events: Events, control: Control) -> None:
+        self.conversation, self.options, self.events, self.control = conversation, options, events, control
+        earlier_calls = (call["id"] for message in conversation.earlier for call in calls_of(message))
+        self._before_taint = set() if conversation.tainted else set(earlier_calls)
+
+    @cached_property
+    def catalog(self) -> Catalog:
+        return catalog_for(self.conversation.workspace, self.conversation.context["guest"])
+
+    @cached_property
+    def toolbox(self) -> Toolbox:
+        return Toolbox(self.conversation.workspace, self.catalog, self.events, self.control, self.options.ask)
+
+    def perform(self, call: ToolCall) -> Result:
+        offered = {tool["name"] for tool in self.conversation.tools}
+        if refusal := self._refusal(call, offered):
+            self.events.emit("tool.completed", tool=clip(call["name"], 80), outcome="failed", output=refusal)
+            return Result("failed", refusal)
+        if not self.conversation.tainted:
+            self._before_taint.add(call["id"])
+        result = self.toolbox.call(call["name"], call["arguments"], self._caller())
+        self.conversation.load(self.catalog, result.loaded)
+        if call["name"] not in offered and call["name"] in self.catalog.tools:
+            self.conversation.load(self.catalog, [self.catalog.tools[call["name"]].capability])
+        return result
+
+    def _refusal(self, call: ToolCall, offered: set[str]) -> str | None:
+        if "malformed" in call:
+            return f"nothing ran: the arguments were cut off or not a valid JSON object: {clip(call['malformed'], 200)}"
+        # A standing tool is missing only if the user took it out of the record.
+        withheld = {tool["name"] for tool in standing_tools(self.catalog)} - offered
+        if self.conversation.context.get("bare") or call["name"] in withheld or (withheld and not offered):
+            return f"nothing ran: {clip(call['name'], 80)} is not offered in this turn"
+        return None
+
+    def _caller(self) -> Caller:
+        context = self.conversation.context
+        always = (capability for capability in self.catalog.capabilities.values() if capability.always)
+        local_tools = {tool.name for capability in always for tool in capability.tools}
+        return Caller(
+            cwd=self.options.directory,
+            session=context["session"],
+            turn_id=context["turn_id"],
+            scope=context["scope"],
+            guest=context["guest"],
+            tainted=self.conversation.tainted,
+            prompt_text=given_text(self.conversation, self._before_taint, local_tools),
+            allow=self.options.allow,
+            job_folder=self.options.job_folder,
+        )
+
+
+class ReplayedActions:
+    """Each call gets the next recorded result for the same tool and arguments."""
+
+    def __init__(self, recorded: list[Message]) -> None:
+        calls = {call["id"]: call for message in recorded for call in calls_of(message)}
+        self._unused = [(calls[r["id"]], r) for message in recorded for r in results_of(message) if r["id"] in calls]
+
+    def perform(self, call: ToolCall) -> Result:
+        for index, (made, result) in enumerate(self._unused):
+            if (made["name"], made["arguments"]) == (call["name"], call["arguments"]):
+                del self._unused[index]
+                return Result(result["outcome"], result["output"])
+        return Result("denied", "not run: this is a replay, and no result was recorded for this call")

@@ -1,0 +1,105 @@
+"""The prompt of a turn under way: it grows with each step, and shrinks when it must."""
+
+from collections.abc import Iterable
+
+from wolftools.capabilities.catalog import Catalog
+from wolftools.context.offer import with_capabilities
+from wolftools.context.prefix import fingerprint
+from wolftools.context.snapshots import matching_snapshot, take_snapshot
+from wolftools.context.trimming import shrink
+from wolftools.models.calls import Prompt
+from wolftools.sessions.history import Turn
+from wolftools.sessions.pairs import paired
+from wolftools.turn.structured import with_schema_note
+from wolftools.workspace.jsontext import Json
+from wolftools.workspace.messages import (
+    Message,
+    ToolDefinition,
+    message_tokens,
+    text_of,
+    tool_tokens,
+    without_reasoning,
+)
+from wolftools.workspace.paths import Workspace
+from wolftools.workspace.text import estimate_tokens
+
+
+class Conversation:
+    def __init__(self, workspace: Workspace, context: Json, schema: Json | None) -> None:
+        self.workspace, self.context, self.schema = workspace, context, schema
+        self.system: str = context["system"]
+        self.tools: list[ToolDefinition] = context["tools"]
+        self.capabilities: list[str] = list(context["capabilities"])
+        self.tainted: bool = context["tainted"]
+        messages = paired(context["messages"])
+        start = _start_of_turn(messages, context["message"])
+        self.earlier, self.current = messages[:start], messages[start:]
+        self.current[0] = with_schema_note(self.current[0], schema)
+        self._cut = list(context["cut"])
+
+    @property
+    def messages(self) -> list[Message]:
+        return self.earlier + self.current
+
+    @property
+    def prompt(self) -> Prompt:
+        return Prompt(self.system, self.messages, self.tools, self.schema)
+
+    @property
+    def tokens(self) -> int:
+        return estimate_tokens(self.system) + tool_tokens(self.tools) + message_tokens(self.messages)
+
+    def splice(self, turns: list[Turn], room: int) -> None:
+        """Take in turns that ended after the prompt was built, and drop reasoning if the prompt was changed."""
+        self.earlier = paired(self.earlier + [message for turn in turns for message in turn.messages])
+        self.tainted = self.tainted or any(turn.outside for turn in turns)
+        if turns:
+            self.fit(room)
+        if not matching_snapshot(
+            self.workspace, self.context | {"messages": self.earlier + self.context["messages"][-1:]}
+        ):
+            self.earlier = without_reasoning(self.earlier)
+
+    def fit(self, room: int) -> bool:
+        """Shrink to `room` tokens, as far as can be. True if that changed anything."""
+        before = self.tokens
+        if before <= room:
+            return False
+        room -= before - message_tokens(self.messages)
+        self.earlier, self.current = shrink(self.earlier, self.current, room * 3 // 4)
+        if shrunk := self.tokens < before:
+            self._cut.append(f"{before - self.tokens} tokens during the turn")
+        return shrunk
+
+    def load(self, catalog: Catalog, names: Iterable[str]) -> None:
+        """Offer the tools of more capabilities."""
+        for name in names:
+            if len(tools := with_capabilities(self.tools, catalog, [name])) > len(self.tools):
+                self.tools = tools
+                self.capabilities.append(name)
+                self.earlier, self.current = without_reasoning(self.earlier), without_reasoning(self.current)
+
+    def snapshot(self) -> str:
+        """The path of a snapshot of the prompt as it stands, written now unless one exists."""
+        context: Json = self.context | {"messages": self.messages, "tools": self.tools}
+        if path := matching_snapshot(self.workspace, context):
+            return str(path)
+        sizes = {"history": message_tokens(self.earlier), "message": message_tokens(self.current), "total": self.tokens}
+        context |= {"tokens": context["tokens"] | sizes, "cut": self._cut, "tainted": self.tainted}
+        return str(take_snapshot(self.workspace, context)["snapshot"])
+
+    def sent(self) -> Json:
+        """What the next turn needs, to tell whether it can replay this prefix."""
+        prefix = fingerprint(self.context.get("forget_epoch", ""), self.system, self.tools, self.messages)
+        return prefix | {"capabilities": self.capabilities}
+
+
+def _start_of_turn(messages: list[Message], request: str) -> int:
+    """The last message from the user, or the request's own if the user has added more after it."""
+    last = max(index for index, message in enumerate(messages) if message["role"] == "user")
+    for index in range(last, -1, -1):
+        if messages[index]["role"] != "user":
+            break
+        if text_of(messages[index]) == request:
+            return index
+    return last

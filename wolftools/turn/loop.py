@@ -1,0 +1,159 @@
+"""The turn: ask the model, run the tools that it calls, and go round until it has a reply."""
+
+import time
+from collections import Counter
+
+from wolftools.context.budget import Budget
+from wolftools.memory.tasks import Step
+from wolftools.models.calls import Answer, PromptTooLong
+from wolftools.models.client import Client
+from wolftools.sessions.pairs import INTERRUPTED, open_calls
+from wolftools.turn import structured
+from wolftools.turn.actions import Actions
+from wolftools.turn.conversation import Conversation
+from wolftools.turn.recording import Recording
+from wolftools.turn.reply import Outcome
+from wolftools.turn.streaming import Stream
+from wolftools.workspace.control import Control, Stopped
+from wolftools.workspace.errors import LimitError, WolfError
+from wolftools.workspace.events import Events
+from wolftools.workspace.jsontext import to_json
+from wolftools.workspace.messages import Message, ToolCall, calls_of, result_message, text_of
+from wolftools.workspace.text import clip, escape_sections
+
+MOST_STEPS = 30
+MOST_SAME_FAILURES = 3
+
+
+class Loop:
+    def __init__(
+        self,
+        conversation: Conversation,
+        client: Client,
+        actions: Actions,
+        recording: Recording,
+        *,
+        stream: Stream,
+        events: Events,
+        control: Control,
+        budget: Budget,
+    ) -> None:
+        self.conversation, self.client, self.actions, self.recording = conversation, client, actions, recording
+        self.stream, self.events, self.control = stream, events, control
+        self.workspace = events.workspace
+        self.room = budget.usable  # Lowered if the provider turns out to take less.
+        self.outcome = Outcome()
+        self._failures: Counter[str] = Counter()
+        self._schema_attempts = 0
+
+    def run(self) -> Outcome:
+        """A stop or a limit ends the turn with what it has so far. Any other failure is raised."""
+        try:
+            self._step_until_reply()
+        except (Stopped, KeyboardInterrupt):
+            self._wind_up("stopped", "stopped", "the turn was stopped")
+        except LimitError as limit:
+            self._wind_up("limit", limit.code, str(limit))
+        if self.outcome.pending and self.outcome.status == "ok":
+            advice = f"a call awaits your approval: wolf-tool approve {self.outcome.pending[0]}"
+            self.outcome.end("pending", "pending", advice)
+        return self.outcome
+
+    def _step_until_reply(self) -> None:
+        most = self.workspace.config.integer("limits.steps", MOST_STEPS, least=1)
+        self.outcome.snapshot = self.conversation.snapshot()
+        for step in range(1, most + 1):
+            answer = self._ask()
+            if calls := calls_of(answer.message):
+                for call in calls:
+                    self._act(call)
+                self.events.emit("turn.step", step=step)
+            elif self._is_final(answer) and self.recording.close_inbox():
+                return
+            for message, outside in self.recording.steering():
+                self.conversation.tainted |= outside
+                self._add(message)
+            self._shrink_to(self.room)
+        raise LimitError(f'no reply after {most} steps; say "go on", or raise "limits.steps"', code="step_limit")
+
+    def _ask(self) -> Answer:
+        while True:
+            self.control.check()
+            try:
+                answer = self.client.complete(self.conversation.prompt)
+                break
+            except PromptTooLong:
+                self.room = self.conversation.tokens * 2 // 3
+                if not self._shrink_to(self.room):
+                    raise
+        self.stream.take_partial()
+        message = self.workspace.secrets.redact(answer.message)
+        self.outcome.model, self.outcome.text = answer.model, text_of(message)
+        self.outcome.usage += answer.usage
+        self._add(message)
+        return answer
+
+    def _act(self, call: ToolCall) -> None:
+        self.control.check()
+        began, started = time.monotonic(), self.workspace.now()
+        self.outcome.steps.append(Step(call["name"], call["arguments"], "failed", INTERRUPTED, started))
+        result = self.actions.perform(call)
+        self.outcome.steps[-1] = Step(
+            call["name"],
+            call["arguments"],
+            result.outcome,
+            result.output,
+            started,
+            time.monotonic() - began,
+            result.attempts,
+        )
+        self.conversation.tainted |= result.outside
+        self._add(result_message(call, result.outcome, escape_sections(result.output), result.images))
+        self.recording.progress(self.outcome)
+        if result.pending and result.pending not in self.outcome.pending:
+            self.outcome.pending.append(result.pending)
+
+        same_call = f"{call['name']} {to_json(call['arguments'])}"
+        if result.outcome == "success":
+            self._failures.clear()  # Something may have changed, so a retry is no longer a repeat.
+            return
+        self._failures[same_call] += 1
+        if self._failures[same_call] >= MOST_SAME_FAILURES:
+            reason = f"the model repeated a failing call {MOST_SAME_FAILURES} times: {clip(same_call, 200)}"
+            raise LimitError(f"{reason}: {clip(result.output, 200)}", code="repeated_failure")
+
+    def _is_final(self, answer: Answer) -> bool:
+        """False if the model must try again to match the schema."""
+        if answer.cut_off:
+            raise LimitError("the reply was cut off at the model's output limit", code="output_limit")
+        if (schema := self.conversation.schema) is None:
+            return True
+        try:
+            self.outcome.data = structured.checked_data(self.outcome.text, schema)
+        except structured.Mismatch as mismatch:
+            self._schema_attempts += 1
+            if self._schema_attempts >= structured.ATTEMPTS:
+                problem = f"no reply matched the schema in {structured.ATTEMPTS} tries ({mismatch})"
+                raise WolfError(f"{problem}; simplify it, or try a stronger model", code="schema") from None
+            self._add(Message(role="user", content=f"That does not match the schema: {mismatch}. Send the JSON alone."))
+            return False
+        return True
+
+    def _add(self, message: Message) -> None:
+        """On disk first: a call is recorded before it runs, and a reply before it is reported."""
+        self.recording.add(message)
+        self.conversation.current.append(message)
+
+    def _shrink_to(self, room: int) -> bool:
+        if shrunk := self.conversation.fit(room):
+            self.outcome.snapshot = self.conversation.snapshot()
+            self.events.emit("context.shrunk", tokens=self.conversation.tokens)
+        return shrunk
+
+    def _wind_up(self, status: str, code: str, reason: str) -> None:
+        for call in open_calls(self.conversation.current):
+            self._add(result_message(call, "failed", INTERRUPTED))
+        if partial := self.workspace.secrets.redact(self.stream.take_partial()):
+            self.outcome.text = partial
+            self._add(Message(role="assistant", content=partial))
+        self.outcome.end(status, code, reason)

@@ -1,0 +1,30 @@
+"""The flags of wolf-turn, and what front ends and jobs add to them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from wolftools.capabilities.approval import Ask
+from wolftools.models.calls import Account
+from wolftools.workspace.jsontext import Json
+
+
+@dataclass(frozen=True)
+class TurnOptions:
+    model: str | None = None
+    schema: Json | None = None
+    allow: tuple[str, ...] = ()
+    record: bool = True  # False replays: no tool runs and nothing is remembered.
+    episode: bool = True  # A job leaves a note instead.
+    cwd: Path | None = None
+    job_folder: Path | None = None
+    account: Account = field(default_factory=Account)
+    seconds: float | None = None
+    ask: Ask | None = None
+    listener: Callable[[Json], None] | None = None
+    stop_requested: Callable[[], bool] | None = None
+
+    @property
+    def directory(self) -> Path:
+        """Where tools run."""
+        return self.cwd or self.job_folder or Path.cwd()

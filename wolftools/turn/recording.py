@@ -1,0 +1,144 @@
+"""What a turn leaves behind: session entries, a TASK file, an episode and lifecycle events."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from wolftools.memory.episodes import Episode, record_episode
+from wolftools.memory.tasks import Status, write_task
+from wolftools.sessions.inbox import Inbox
+from wolftools.sessions.session import Session
+from wolftools.turn.conversation import Conversation
+from wolftools.turn.reply import Outcome
+from wolftools.workspace.jsontext import Json
+from wolftools.workspace.messages import Message, text_of
+from wolftools.workspace.names import timed_id
+from wolftools.workspace.queue import announce
+
+KEPT_IN_TURN_END = ("status", "reason", "code", "data", "model", "usage", "pending", "outside")
+
+
+class Recording:
+    """Leaves nothing behind, as for `--bare` and `--no-record`."""
+
+    def begin(self) -> None: ...
+
+    def add(self, message: Message) -> None: ...
+
+    def progress(self, outcome: Outcome) -> None: ...
+
+    def finish(self, outcome: Outcome, reply: Json) -> None: ...
+
+    def stop_requested(self) -> bool:
+        return False
+
+    def steering(self) -> Iterator[tuple[Message, bool]]:
+        """Messages sent to the running turn, each with whether it came from outside."""
+        return iter(())
+
+    def close_inbox(self) -> bool:
+        return True
+
+
+class SessionRecording(Recording):
+    """The caller holds the session's lock throughout."""
+
+    def __init__(self, session: Session, conversation: Conversation, *, episode: bool) -> None:
+        self.session, self.conversation, self.wants_episode = session, conversation, episode
+        self.workspace, self.context = session.workspace, conversation.context
+        self.turn_id: str = self.context["turn_id"]
+        self.inbox = Inbox(session)
+        self._task_id = timed_id()
+        self._leaf_before = session.leaf()
+        self._said = [text_of(message) for message in conversation.current if message["role"] == "user"]
+        self._owner_spoke = not (self.context["guest"] or "outside" in self.context)
+        self._answered = False
+
+    def begin(self) -> None:
+        if self._leaf_before is None or self.context.get("new"):
+            self._announce("session_start")
+        if self._leaf_before and self.context.get("new"):
+            self.session.append("leaf", durable=False, targetId=None)
+        if self.context.get("reset"):
+            self.session.append("reset", durable=False, turn_id=self.turn_id, reason=self.context["reset"])
+        for message in self.conversation.current:
+            self.add(message)
+        self._answered = False
+        self.inbox.open()
+        self._announce("agent_start", message=self._said[0])
+
+    def add(self, message: Message) -> None:
+        self.session.append("message", turn_id=self.turn_id, message=message, outside=self.conversation.tainted)
+        self._answered = True
+
+    def progress(self, outcome: Outcome) -> None:
+        self._write_task(outcome, "RUNNING")
+        step = outcome.steps[-1]
+        self._announce("tool_execution_end", tool=step.name, arguments=step.arguments, outcome=step.outcome)
+
+    def stop_requested(self) -> bool:
+        return self.inbox.stop_requested()
+
+    def steering(self) -> Iterator[tuple[Message, bool]]:
+        for sent in self.inbox.messages():
+            self._said.append(sent["message"])
+            self._owner_spoke &= not sent["outside"]
+            yield Message(role="user", content=sent["message"]), sent["outside"]
+
+    def close_inbox(self) -> bool:
+        return self.inbox.close()
+
+    def finish(self, outcome: Outcome, reply: Json) -> None:
+        while not self.inbox.close():  # Too late to be answered, but the next turn will see them.
+            for message, outside in self.steering():
+                self.conversation.tainted |= outside
+                self.add(message)
+        if outcome.steps:
+            succeeded = outcome.status != "failed" and outcome.steps[-1].outcome == "success"
+            stopped = outcome.status in ("stopped", "limit")
+            self._write_task(outcome, "STOPPED" if stopped else "SUCCEEDED" if succeeded else "FAILED")
+        unanswered = not self._answered and outcome.status in ("failed", "limit")
+        if self.wants_episode and not unanswered:
+            self._write_episode(outcome)
+        if outcome.status != "failed":
+            announce_end(self.session, self.context, reply)
+        if unanswered:
+            # Off the main line, a message that the provider refuses cannot spoil the next turn too.
+            self.session.append("leaf", turn_id=self.turn_id, targetId=self._leaf_before)
+            return
+        kept = {key: reply[key] for key in KEPT_IN_TURN_END if key in reply}
+        snapshot = outcome.snapshot and self.workspace.relative(Path(outcome.snapshot))
+        self.session.append("turn_end", turn_id=self.turn_id, **kept, snapshot=snapshot, sent=self.conversation.sent())
+
+    def _write_task(self, outcome: Outcome, status: Status) -> None:
+        origin = {"scope": self.context["scope"], "guest": self.context["guest"], "outside": self.conversation.tainted}
+        write_task(self.workspace, self._task_id, self._said[0], status, outcome.steps, turn_id=self.turn_id, **origin)
+
+    def _write_episode(self, outcome: Outcome) -> None:
+        episode = Episode(
+            time=self.workspace.now(self.context.get("now")),
+            turn_id=self.turn_id,
+            session=self.session.name,
+            message="\n".join(self._said),
+            reply=outcome.text,
+            calls=outcome.steps,
+            scope=self.context["scope"],
+            guest=self.context["guest"],
+            outside=self.conversation.tainted,
+            owner_spoke=self._owner_spoke,
+        )
+        record_episode(self.workspace, episode)
+
+    def _announce(self, event: str, **data: object) -> None:
+        about = _about(self.session, self.context) | {"outside": self.conversation.tainted}
+        announce(self.workspace, event, about | data)
+
+
+def announce_end(session: Session, request: Json, reply: Json) -> None:
+    """Safe to repeat: the turn's id is the event's key."""
+    ending = {key: reply.get(key) for key in ("turn_id", "status", "text", "reason", "pending", "outside")}
+    announce(session.workspace, "agent_end", _about(session, request) | ending, key=reply["turn_id"])
+
+
+def _about(session: Session, request: Json) -> Json:
+    copied = {key: request.get(key) for key in ("turn_id", "scope", "guest", "meta")}
+    return {"session": session.name, "tags": session.tags(), **copied}
