@@ -360,9 +360,12 @@ class _Handler(BaseHTTPRequestHandler):
         api = next((api for path, api in _API_BY_PATH.items() if self.path.endswith(path)), None)
         if self.path == "/api/show":
             return self._send_json(200, owner.describe(json.loads(raw)["model"]))
-        if not api:
-            return self._send_json(404, {"error": f"no such path: {self.path}"})
-        step = owner.answer(api, raw, {name.lower(): value for name, value in self.headers.items()})
+        if self.path.endswith(("/embeddings", "/api/embed")):
+            step = owner.embed(self.path, json.loads(raw)["input"])
+        elif api:
+            step = owner.answer(api, raw, {name.lower(): value for name, value in self.headers.items()})
+        else:
+            step = Failure(404, f"no such path: {self.path}")
         if isinstance(step, Raw):
             return self._send_stream(step)
         body = step.body
@@ -440,6 +443,14 @@ class ModelServer:
             "capabilities": self.ollama_models.get(model, ["completion", "tools"]),
             "model_info": {"general.architecture": "llama", "llama.context_length": self.ollama_context_length},
         }
+
+    def embed(self, path, texts):
+        """A text's vector is its length and 1, unless a Failure or a Raw step is next."""
+        if self._steps and isinstance(self._steps[0], Failure | Raw):
+            return self._steps.popleft()
+        vectors = [[len(text), 1] for text in texts]
+        listed = [{"index": index, "embedding": vector} for index, vector in enumerate(vectors)]
+        return Raw([json.dumps({"embeddings": vectors} if path == "/api/embed" else {"data": listed[::-1]})])
 
     def answer(self, api, raw, headers):
         body = json.loads(raw)

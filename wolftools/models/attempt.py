@@ -1,7 +1,7 @@
 """One request to one model: what is sent, and reading what comes back."""
 
 import re
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 
 from wolftools.models import history
@@ -16,7 +16,7 @@ from wolftools.models.quirks import SHORT_OUTPUT_TOKENS, Quirk
 from wolftools.models.streams import objects
 from wolftools.workspace.control import Control
 from wolftools.workspace.errors import InputError
-from wolftools.workspace.jsontext import Json, to_json
+from wolftools.workspace.jsontext import to_json
 from wolftools.workspace.messages import ToolDefinition, message_tokens, tool_tokens
 from wolftools.workspace.paths import Workspace
 from wolftools.workspace.text import estimate_tokens
@@ -65,24 +65,28 @@ def body_of(request: Request) -> str:
 
 
 def perform(workspace: Workspace, request: Request, body: str, draft: Draft, control: Control) -> None:
-    """Send `body` and fill in `draft`. Returns only when the reply is whole."""
-
-    def noticed(chunks: Iterator[bytes]) -> Iterator[bytes]:
-        for chunk in chunks:
-            draft.accepted = True
-            yield chunk
-
     with closing(_open(workspace, request, body, control)) as chunks:
-        _read(request.model, objects(noticed(chunks)), draft)
+        read_into(draft, chunks)
+
+
+def read_into(draft: Draft, chunks: Iterable[bytes]) -> None:
+    """Fill in `draft` from the bytes of a reply. Returns only if the reply is whole."""
+
+    def noticed() -> Iterator[bytes]:
+        try:
+            for chunk in chunks:
+                draft.accepted = True
+                yield chunk
+        except CallFailed:
+            if not draft.finished:  # Otherwise only the usage is lost.
+                raise
+
+    try:
+        dialect_of(draft.model.api).read(objects(noticed()), draft)
+    except (KeyError, TypeError, AttributeError, IndexError) as error:
+        raise CallFailed("broken", f"the reply is not in the {draft.model.api} format ({error!r})") from None
     if not draft.finished:
         raise CallFailed("broken", "the reply ended before it was finished")
-
-
-def _read(model: Model, events: Iterator[Json], draft: Draft) -> None:
-    try:
-        dialect_of(model.api).read(events, draft)
-    except (KeyError, TypeError, AttributeError, IndexError) as error:
-        raise CallFailed("broken", f"the reply is not in the {model.api} format ({error!r})") from None
 
 
 def _open(workspace: Workspace, request: Request, body: str, control: Control) -> Generator[bytes, None, None]:

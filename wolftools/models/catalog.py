@@ -1,4 +1,4 @@
-"""From a name such as `anthropic/claude-sonnet-4-6` to that model's settings. No network, no heavy imports."""
+"""From a name such as `anthropic/claude-sonnet-5-6` to that model's settings. No network, no heavy imports."""
 
 import os
 import re
@@ -55,7 +55,9 @@ def context_window(workspace: Workspace, model: str | None = None) -> int | None
 
 
 def resolve(workspace: Workspace, full_name: str) -> Model:
-    """`PROVIDER/NAME`, or a bare `PROVIDER` for its default model."""
+    """`PROVIDER/NAME`, a bare `PROVIDER` for its default model, or the path of a model to embed."""
+    if full_name.startswith(("/", "~")):
+        full_name = f"{EMBEDDED}/{full_name}"
     provider, _, name = full_name.strip().partition("/")
     entries, dropped_in = workspace.config.sections("providers"), drop_ins(workspace)
     known = [*entries, *dropped_in, *PRESETS]

@@ -50,12 +50,11 @@ def choose_and_keep(workspace: Workspace, control: Control) -> Choice:
 
 
 def _with_a_key(workspace: Workspace) -> Choice | None:
-    entries = workspace.config.sections("providers")
     for provider in (name for name, preset in PRESETS.items() if "api_key_env" in preset):
-        entry, variable = entries.get(provider), PRESETS[provider]["api_key_env"]
-        if entry and entry.text("api_key", ""):
+        entry = workspace.config.section(f"providers.{provider}")
+        if entry.text("api_key", ""):
             return Choice(str(resolve(workspace, provider)), "its key is in the config")
-        variable = entry.text("api_key_env", variable) if entry else variable
+        variable = entry.text("api_key_env", "") or PRESETS[provider]["api_key_env"]
         if workspace.secrets.get(variable):
             return Choice(str(resolve(workspace, provider)), f"{variable} is set")
     return None

@@ -73,6 +73,7 @@ def _paired(messages: list[Message]) -> list[Message]:
         if message["role"] == "assistant":
             close_calls()
             content = [_with_valid_id(b, used_ids) if b["type"] == "tool_call" else b for b in blocks(message)]
+            content = [_result_as_text(b) if b["type"] == "tool_result" else b for b in content]
             valid.append(Message(role="assistant", content=content))
             waiting.extend(zip((call["id"] for call in calls_of(message)), calls_of(valid[-1]), strict=True))
             continue

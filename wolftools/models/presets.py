@@ -18,11 +18,11 @@ PRESETS: dict[str, Json] = {
         "api": "anthropic",
         "base_url": "https://api.anthropic.com",
         "api_key_env": "ANTHROPIC_API_KEY",
-        "model": "claude-sonnet-4-6",
+        "model": "claude-sonnet-5-6",
         "context_window": 200_000,
         "max_output": 16_384,
     },
-    "openai": _compatible("https://api.openai.com/v1", "OPENAI_API_KEY", "gpt-5.4-mini", max_output=16_384),
+    "openai": _compatible("https://api.openai.com/v1", "OPENAI_API_KEY", "gpt-6.1-terra", max_output=16_384),
     "gemini": _compatible(
         "https://generativelanguage.googleapis.com/v1beta/openai",
         "GEMINI_API_KEY",
@@ -31,7 +31,7 @@ PRESETS: dict[str, Json] = {
         quirks=["sign_calls"],
     ),
     "deepseek": _compatible(
-        "https://api.deepseek.com", "DEEPSEEK_API_KEY", "deepseek-v4-flash", quirks=["always_reasoning"]
+        "https://api.deepseek.com", "DEEPSEEK_API_KEY", "deepseek-flash", quirks=["always_reasoning"]
     ),
     "openrouter": _compatible(
         "https://openrouter.ai/api/v1", "OPENROUTER_API_KEY", "openrouter/auto", reports_cost=True
@@ -49,7 +49,16 @@ PRESETS: dict[str, Json] = {
         "context_window": 16_384,
         "max_output": 2048,
         "price": FREE,
-        "models": {EMBEDDED_LAST_RESORT: {"context_window": 4096, "max_output": 256, "quirks": ["no_tools"]}},
+        "models": {
+            # Thinking would take minutes on a CPU.
+            EMBEDDED_DEFAULT: {"extra_body": {"chat_template_kwargs": {"enable_thinking": False}}},
+            EMBEDDED_LAST_RESORT: {
+                "context_window": 4096,
+                "max_output": 256,
+                "quirks": ["no_tools"],
+                "extra_body": {"temperature": 0, "repeat_penalty": 1.1},
+            },
+        },
     },
 }
 

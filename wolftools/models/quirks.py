@@ -24,29 +24,25 @@ class Quirk(StrEnum):
     SIGN_CALLS = auto()
 
 
-_UNSUPPORTED = r"(?:not?|n't) (?:\w+ )?(?:support|allow|enabl|permit)|unsupported|unrecognized|unknown (?:field|param)"
+_UNSUPPORTED = r"(?:not?|n't) (?:\w+ )?(?:support|allow|enabl)|unsupported|unrecognized|unknown (?:field|param|variant)"
+_NO_IMAGES = rf"^(?=.*(?:image|vision|multi-?modal))(?=.*(?:{_UNSUPPORTED}|only supported|that support))"
+# One tool's bad schema is no reason to do without them all.
+_NO_TOOLS = rf"^(?!.*schema)(?=.*(?:tool|function.call))(?=.*(?:{_UNSUPPORTED}|requires --|that support))"
+_SENT_SCHEMA = r'"(?:response_)?format":\{'
 
 # In the order tried: the cure, a pattern in the complaint, and a pattern in the request that drew it.
 _CURES = (
-    (Quirk.MAX_COMPLETION_TOKENS, r"max_completion_tokens(?=.*instead)|use .?max_completion_tokens", r'"max_tokens":'),
-    (Quirk.NO_REASONING_EFFORT, r"reasoning_effort", r'"tools":'),
-    (Quirk.NO_STREAM_OPTIONS, r"stream_options|include_usage", r'"stream_options":'),
-    (Quirk.SIGN_CALLS, r"thought.signature", r'"tool_calls":'),
-    (Quirk.ALWAYS_REASONING, r"reasoning_content.*(?:must|missing|required)|missing.*reasoning_content", ""),
-    (
-        Quirk.NO_REASONING,
-        r"different conversation|thinking|reasoning|encrypted.content",
-        r'"(?:\w+_)?(?:thinking|reas)',
-    ),
-    (Quirk.NO_SCHEMA, r"response_format|json_schema|output_config|grammar", r'"(?:response_)?format":'),
-    (
-        Quirk.NO_IMAGES,
-        rf"(?=.*(?:image|vision|multi-?modal))(?=.*(?:{_UNSUPPORTED}|only supported|unknown var))",
-        "image",
-    ),
-    (Quirk.NO_TOOLS, rf"(?=.*(?:tool|function.call))(?=.*(?:{_UNSUPPORTED}|requires --|that support))", r'"tool'),
+    (Quirk.MAX_COMPLETION_TOKENS, r"max_tokens.*max_completion_tokens.*instead|use .?max_completion", '"max_tokens":'),
+    (Quirk.NO_REASONING_EFFORT, "reasoning_effort", '"tools":'),
+    (Quirk.NO_STREAM_OPTIONS, "stream_options|include_usage", '"stream_options":'),
+    (Quirk.SIGN_CALLS, "thought.signature", '"tool_calls":'),
+    (Quirk.ALWAYS_REASONING, "reasoning_content.*(?:must|missing|required)|missing.*reasoning_content", ""),
+    (Quirk.NO_REASONING, "different conversation|thinking|reasoning|encrypted.content", r'"\w*(?:thinking|reasoning)'),
+    (Quirk.NO_SCHEMA, "response.(?:format|mime)|json.(?:schema|mode)|output_config|grammar", _SENT_SCHEMA),
+    (Quirk.NO_IMAGES, _NO_IMAGES, "image"),
+    (Quirk.NO_TOOLS, _NO_TOOLS, '"tool'),
     (Quirk.SHORT_OUTPUT, r"max_(?:\w+_)?tokens|in the completion", r'_tokens":(?:\d{5}|[3-9]\d{3})'),
-    (Quirk.NO_SCHEMA, r"", r'"(?:response_)?format":'),
+    (Quirk.NO_SCHEMA, "", _SENT_SCHEMA),
 )
 
 _learnt: dict[tuple[str, str], tuple[float, frozenset[Quirk]]] = {}

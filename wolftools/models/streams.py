@@ -15,6 +15,8 @@ from wolftools.workspace.text import clip
 
 T = TypeVar("T")
 
+GRACE_SECONDS = 0.05  # For the last bytes after the closing event, so that the connection can be reused.
+
 _END = object()
 _SSE_WITHOUT_DATA = (b":", b"event:", b"id:", b"retry:")
 
@@ -35,9 +37,9 @@ def watched(
         except Exception as error:
             arrived.put(error)
 
-    threading.Thread(target=work, daemon=True).start()
+    worker = threading.Thread(target=work, daemon=True)
+    worker.start()
     heard = checked = time.monotonic()
-    item = None
     try:
         while True:
             if time.monotonic() - checked >= POLL_SECONDS:
@@ -56,7 +58,8 @@ def watched(
             yield item
             heard = time.monotonic()
     finally:
-        if item is not _END:
+        worker.join(GRACE_SECONDS)
+        if worker.is_alive():
             abort()
 
 
@@ -69,7 +72,7 @@ def objects(chunks: Iterable[bytes]) -> Iterator[Json]:
             continue
         data = line.removeprefix(b"data:").strip()
         if data == b"[DONE]":
-            continue
+            return
         if data:
             unparsed.append(data)
         # An object mostly fills one line. One that does not ends at a blank line.

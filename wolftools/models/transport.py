@@ -6,7 +6,7 @@ import sys
 import threading
 from collections.abc import Callable, Generator
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -20,7 +20,7 @@ from wolftools.workspace.jsontext import Json, to_json
 # httpx would import its own command line, and with it rich and pygments.
 sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
 
-import httpx
+import httpx  # noqa: E402
 
 CONNECT_SECONDS = 10
 KEEP_SECONDS = 30
@@ -41,12 +41,14 @@ def send(
         waiting = _idle.setdefault(origin, [])
         kept = waiting.pop() if waiting else None
     connection = kept or _Connection(origin)
-    yield from watched(lambda put: connection.exchange(url, headers, body, put), connection.cut, control, timeout)
-    with _idle_lock:
-        if len(waiting) < IDLE_PER_SERVER:
-            waiting.append(connection)
-        else:
-            connection.cut()
+    try:
+        yield from watched(partial(connection.exchange, url, headers, body), connection.cut, control, timeout)
+    finally:
+        with _idle_lock:
+            if not connection.is_cut and len(waiting) < IDLE_PER_SERVER:
+                waiting.append(connection)
+            else:
+                connection.cut()
 
 
 def fetch(url: str, headers: dict[str, str], body: Json | None, control: Control, timeout: float) -> Json:
@@ -66,7 +68,7 @@ class _Connection:
     def __init__(self, origin: str) -> None:
         self._origin = origin
         self._socket: socket.socket | None = None
-        self._is_cut = False
+        self.is_cut = False
         try:
             self._client = httpx.Client(
                 verify=_tls() if origin.startswith("https") else False,  # Loading certificates is slow.
@@ -98,7 +100,7 @@ class _Connection:
             raise CallFailed("broken", f"the connection to {self._origin} broke ({error})") from None
 
     def cut(self) -> None:
-        self._is_cut = True
+        self.is_cut = True
         if self._socket:
             with suppress(OSError):
                 self._socket.shutdown(socket.SHUT_RDWR)
@@ -107,7 +109,7 @@ class _Connection:
     def _note_socket(self, event: str, info: dict[str, Any]) -> None:
         if event.endswith(("connect_tcp.complete", "start_tls.complete")):
             self._socket = info["return_value"].get_extra_info("socket")
-            if self._is_cut:
+            if self.is_cut:
                 self.cut()
 
 

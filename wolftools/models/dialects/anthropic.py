@@ -17,7 +17,7 @@ _FIELD_BY_DELTA = {"input_json_delta": "partial_json", "thinking_delta": "thinki
 
 def body(request: Request) -> Json:
     messages: list[Json] = [
-        {"role": message["role"], "content": [sent for block in blocks(message) if (sent := _block(block))]}
+        {"role": message["role"], "content": list(filter(None, map(_block, blocks(message))))}
         for message in merged_by_role(request.messages)
     ]
     if messages[0]["role"] != "user":
@@ -73,7 +73,10 @@ def read(events: Iterable[Json], draft: Draft) -> None:
             reported = (event.get("message") or event).get("usage") or {}
             usage |= {name: value for name, value in reported.items() if value is not None}
             _count(usage, draft, final=kind == "message_delta")
-            _finish((event.get("delta") or {}).get("stop_reason"), draft)
+            _note_ending((event.get("delta") or {}).get("stop_reason"), draft)
+        elif kind == "message_stop":
+            draft.finished = True
+            break
     _assemble(list(started.values()), draft)
 
 
@@ -107,10 +110,9 @@ def _count(usage: Json, draft: Draft, *, final: bool) -> None:
         draft.count(output=usage.get("output_tokens"))
 
 
-def _finish(reason: str | None, draft: Draft) -> None:
+def _note_ending(reason: str | None, draft: Draft) -> None:
     if reason == "refusal":
         raise CallFailed("refused", "the model declined to answer")
     if reason == "schema_enforcement_failed":
         raise CallFailed("rejected", "the model could not keep to the schema", detail="json_schema")
-    if reason:
-        draft.finished, draft.cut_off = True, reason in OUT_OF_ROOM
+    draft.cut_off = draft.cut_off or reason in OUT_OF_ROOM

@@ -75,6 +75,7 @@ def read(events: Iterable[Json], draft: Draft) -> None:
         elif kind in ("response.completed", "response.incomplete"):
             _finish(response, draft, cut_off=kind == "response.incomplete")
             items = items or response.get("output") or []
+            break
     if not draft.content:
         draft.add_text("".join(_text_in(item) for item in items))
     for item in items:

@@ -1,0 +1,61 @@
+"""wolf-usage"""
+
+from datetime import datetime
+
+import click
+
+from wolftools.cli.common import chosen_workspace, command, wants_json, write
+from wolftools.models.usage import GROUPS, report
+from wolftools.workspace.jsontext import Json, to_json
+from wolftools.workspace.records import new_record
+from wolftools.workspace.text import visible
+
+DAY = click.DateTime(["%Y-%m-%d"])
+COUNTS = ("calls", "input", "cached", "output")
+
+
+@command("wolf-usage")
+@click.option("--by", multiple=True, type=click.Choice(GROUPS), default=["day"], help="Group by this; repeatable.")
+@click.option("--since", type=DAY, metavar="DATE", help="Start at this day, as in 2026-03-01.")
+@click.option("--until", type=DAY, metavar="DATE", help="End with this day.")
+@click.option("--today", is_flag=True, help="Count today only.")
+def main(by: tuple[str, ...], since: datetime | None, until: datetime | None, today: bool) -> None:
+    """Show the tokens, cache hits and money that model calls used.
+
+    \b
+    Example:
+      wolf-usage --by model --since 2026-03-01
+    """
+    if today and (since or until):
+        raise click.UsageError("give --today or a range of days, not both")
+    workspace, groups = chosen_workspace(), list(dict.fromkeys(by))
+    if today:
+        since = until = workspace.now()
+    rows = report(workspace, groups, since.date() if since else None, until.date() if until else None)
+    if wants_json():
+        write("".join(to_json(new_record("usage", workspace=str(workspace.root), **row)) + "\n" for row in rows))
+    else:
+        write(_table(rows, groups) if rows else "No model calls were recorded.\n")
+
+
+def _table(rows: list[Json], groups: list[str]) -> str:
+    if len(rows) > 1:
+        sums = {name: sum(row[name] for row in rows) for name in (*COUNTS, "known_cost", "unpriced_calls")}
+        rows = [*rows, dict.fromkeys(groups, " ") | {groups[0]: "total"} | sums]
+    lines = [[*groups, *COUNTS, "cost"]] + [
+        [*(" ".join(visible(row[g] or "-").split()) for g in groups), *(f"{row[n]:,}" for n in COUNTS), _money(row)]
+        for row in rows
+    ]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return "".join(
+        "  ".join(cell.ljust(widths[n]) if n < len(groups) else cell.rjust(widths[n]) for n, cell in enumerate(line))
+        + "\n"
+        for line in lines
+    )
+
+
+def _money(row: Json) -> str:
+    known = "<$0.0001" if 0 < row["known_cost"] < 0.00005 else f"${row['known_cost']:,.4f}"
+    if not row["unpriced_calls"]:
+        return known
+    return f"{known} + unknown" if row["known_cost"] else "unknown"

@@ -1,0 +1,115 @@
+"""Finding a model's GGUF file: on disk, on Hugging Face, or by converting."""
+
+import hashlib
+import os
+import re
+from importlib.util import find_spec
+from pathlib import Path
+
+from wolftools.models.presets import EMBEDDED_DEFAULT, EMBEDDED_LAST_RESORT
+from wolftools.workspace.control import Control
+from wolftools.workspace.errors import InputError, WolfError, missing_extra, warn
+from wolftools.workspace.locks import locked
+from wolftools.workspace.names import encode_name
+from wolftools.workspace.paths import file_stamp
+
+SOURCE_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors")
+PREFERRED_PRECISIONS = ("q4_k_m", "q8_0", "q4_0")
+HOW_LITTLE = (
+    "SmolLM2-135M is a toy: it can chat, badly, but cannot call tools, reason or keep to facts. "
+    'For real use, set a provider\'s key or start Ollama, then remove "model" from brain/config.json'
+)
+
+
+def require_extra() -> None:
+    if not all(map(find_spec, ("xllamacpp", "gguf", "huggingface_hub"))):
+        raise missing_extra("local", "with no provider's key and no Ollama, the embedded model")
+
+
+def fetch_default(control: Control) -> str:
+    """Fetch the default model, or the last resort where the hub refuses it, and return its name."""
+    try:
+        fetch(EMBEDDED_DEFAULT, control)
+    except WolfError as error:
+        if error.code != "hub":
+            raise
+        warn(f"{str(error).partition('; ')[0]}; trying {EMBEDDED_LAST_RESORT} instead")
+        fetch(EMBEDDED_LAST_RESORT, control)
+        warn(HOW_LITTLE)
+        return EMBEDDED_LAST_RESORT
+    return EMBEDDED_DEFAULT
+
+
+def on_disk(name: str) -> Path | None:
+    """The GGUF file for a name, if it needs no download and no conversion."""
+    if not _is_path(name):
+        return _cached(name) if _cached(name).is_file() else None
+    path = Path(name).expanduser()
+    if path.is_file():
+        return path
+    if best := best_gguf([file.name for file in path.glob("*.gguf")]):
+        return path / best
+    if not all((path / file).is_file() for file in SOURCE_FILES):
+        raise InputError(f"{path}: no model here; name a GGUF file, or a folder that holds one")
+    return _converted(path) if _converted(path).is_file() else None
+
+
+def fetch(name: str, control: Control) -> Path:
+    """The GGUF file for `OWNER/REPOSITORY`, `OWNER/REPOSITORY/FILE.gguf`, or a path."""
+    require_extra()
+    if found := on_disk(name):
+        return found
+    target = _converted(Path(name).expanduser()) if _is_path(name) else _cached(name)
+    with locked(target.with_suffix(".lock"), control.check):
+        if not target.is_file():
+            unfinished = target.with_suffix(".part")
+            unfinished.unlink(missing_ok=True)
+            source = Path(name).expanduser() if _is_path(name) else _download(name)
+            if source.is_dir():
+                from wolftools.models.embedded.convert import convert
+
+                warn(f"converting {name} for llama.cpp, once")
+                convert(source, unfinished)
+            else:
+                unfinished.symlink_to(source)
+            unfinished.replace(target)
+    return target
+
+
+def best_gguf(files: list[str]) -> str | None:
+    """The usual trade of size for quality, among whole models."""
+
+    def rank(file: str) -> int:
+        matches = (n for n, precision in enumerate(PREFERRED_PRECISIONS) if precision in file.lower())
+        return next(matches, len(PREFERRED_PRECISIONS))
+
+    whole = [file for file in files if file.endswith(".gguf") and not re.search(r"mmproj|-\d{5}-of-", file)]
+    return min(sorted(whole), key=rank, default=None)
+
+
+def _download(name: str) -> Path:
+    from wolftools.models.embedded import hub
+
+    if not (match := re.fullmatch(r"(\w[\w.-]*/[\w.-]+)(?:/(.+\.gguf))?", name)):
+        raise InputError(f"embedded/{name}: write embedded/OWNER/REPOSITORY, or a path as in embedded/~/model.gguf")
+    repository, file = match.groups()
+    listed = [file] if file else hub.list_files(repository)
+    if best := file or best_gguf(listed):
+        return hub.download(repository, [best])
+    if "SmolLM" in repository and set(SOURCE_FILES) <= set(listed):
+        return hub.download(repository, list(SOURCE_FILES)).parent
+    raise InputError(f"{repository} has no GGUF file; name a repository that has one")
+
+
+def _is_path(name: str) -> bool:
+    return name.startswith(("/", "~"))
+
+
+def _cached(name: str) -> Path:
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute()
+    return cache / "wolftools/models" / f"{encode_name(name.replace('/', '--'))}.gguf"
+
+
+def _converted(folder: Path) -> Path:
+    identity = repr((folder.resolve(), file_stamp(folder / "model.safetensors")))
+    return _cached(hashlib.sha256(identity.encode()).hexdigest()[:16])
