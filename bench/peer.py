@@ -1,0 +1,26 @@
+"""Simon Willison's `llm`, in an environment of its own, pointed at the scripted server."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+from harness import Home
+
+ENVIRONMENT = Path(__file__).with_name(".peer")
+
+
+def llm_command(home: Home, base_url: str) -> str:
+    """The shell command for one turn of `llm`, which is installed on first use."""
+    program = ENVIRONMENT / "bin/llm"
+    if not program.exists():
+        subprocess.run([sys.executable, "-m", "venv", ENVIRONMENT], check=True)
+        subprocess.run([ENVIRONMENT / "bin/python", "-m", "pip", "install", "--quiet", "llm"], check=True)
+    folder = home.path / "llm"
+    folder.mkdir(exist_ok=True)
+    (folder / "extra-openai-models.yaml").write_text(f"- model_id: lab\n  model_name: test\n  api_base: {base_url}\n")
+    home.env["LLM_USER_PATH"] = str(folder)
+    return f"{program} -m lab 'what did I decide about the roof?'"
+
+
+def llm_version(home: Home) -> str:
+    return home.run(ENVIRONMENT / "bin/llm", "--version").out.split()[-1]
