@@ -10,7 +10,7 @@ from wolftools.workspace.files import read_bytes, write_file
 from wolftools.workspace.jsontext import Json
 from wolftools.workspace.names import random_id
 from wolftools.workspace.paths import Workspace
-from wolftools.workspace.text import byte_length
+from wolftools.workspace.text import byte_length, fenced
 
 FILES = "store/outbox-files"
 
@@ -46,11 +46,7 @@ def send_reply(workspace: Workspace, reply: Json, *, to: str | None = None) -> N
     if text := _reply_text(reply, guest):
         key = " ".join(["reply", str(reply.get("turn_id")), str(reply.get("status")), *waiting])
         send(workspace, text, to=to, session=session, key=key)
-    if not waiting:
-        return
-    from wolftools.automation.outbox.approvals import questions
-
-    for approval, question in questions(workspace, waiting).items():
+    for approval, question in _questions(workspace, waiting).items() if waiting else ():
         where = "owner" if guest else to
         send(workspace, question, to=where, session=session, key=f"approval {approval}", approval=approval)
 
@@ -76,6 +72,18 @@ def _resolve(workspace: Workspace, to: str) -> str | None:
     tags = Session(workspace, to.removeprefix("session:")).tags()
     chats = (f"{name}:{tags[tag]}" for name in integration_files(workspace) if tags.get(tag := f"{name}:chat"))
     return next(chats, None)
+
+
+def _questions(workspace: Workspace, ids: list[str]) -> dict[str, str]:
+    """The whole call is shown, in a code block so that none of it is taken for formatting."""
+    from wolftools.capabilities.approval import describe
+    from wolftools.capabilities.pending import list_pending
+
+    return {
+        asked.id: f"May I do this{' for a guest' if asked.caller.guest else ''}?\n{fenced(describe(asked.question))}"
+        for asked in list_pending(workspace)
+        if asked.id in ids
+    }
 
 
 def _reply_text(reply: Json, guest: bool) -> str:

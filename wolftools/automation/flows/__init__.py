@@ -1,0 +1,1 @@
+"""Workflows: files that are run when an event comes out of the queue."""

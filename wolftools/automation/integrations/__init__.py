@@ -1,0 +1,1 @@
+"""Integrations: transports that turn the outside world into events, and carry messages out to it."""
