@@ -1,0 +1,1 @@
+"""Work on a schedule: heartbeat.md, reminders and nightly consolidation."""

@@ -1,0 +1,1 @@
+"""Runs of a task, each in a git repository of its own."""

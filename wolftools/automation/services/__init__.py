@@ -1,0 +1,1 @@
+"""What starts the timers: systemd, cron, or a loop in the foreground."""

@@ -1,0 +1,29 @@
+"""What keeps a workspace's heartbeat going, if anything does."""
+
+from dataclasses import dataclass
+
+from wolftools.automation.services.crontab import in_crontab
+from wolftools.automation.services.systemd import Unit, installed_units
+from wolftools.workspace.locks import is_held
+from wolftools.workspace.paths import Workspace
+
+
+@dataclass(frozen=True)
+class Status:
+    driver: str | None  # "systemd", "cron" or "foreground".
+    units: list[Unit]
+
+    @property
+    def unwell(self) -> list[Unit]:
+        """Units that have failed, or that should be waiting for something and are not."""
+        known = [unit for unit in self.units if unit.state != "unknown"]
+        return [unit for unit in known if unit.state == "failed" or (unit.must_be_active and unit.state != "active")]
+
+
+def service_status(workspace: Workspace) -> Status:
+    units = installed_units(workspace)
+    if any(unit.name.endswith(".timer") and unit.state == "active" for unit in units):
+        return Status("systemd", units)
+    if is_held(workspace.lock_file("service")):
+        return Status("foreground", units)
+    return Status("cron" if in_crontab(workspace) else None, units)

@@ -1,0 +1,156 @@
+"""wolf-job"""
+
+from typing import Any
+
+import click
+
+from wolftools.automation.jobs.runs import Run, find_run, list_runs, run_record
+from wolftools.automation.jobs.terms import DEFAULT_SECONDS, Terms, parse_budget, parse_duration
+from wolftools.cli.common import chosen_workspace, complain, group, show, wants_json
+from wolftools.workspace.jsontext import Json
+from wolftools.workspace.paths import Workspace
+from wolftools.workspace.text import one_line
+
+EXIT_STATUS = {"succeeded": 0, "pending": 3, "limit": 3}
+
+background_option = click.option("-b", "--background", is_flag=True, help="Start it and return at once.")
+
+
+@group("wolf-job")
+def main() -> None:
+    """Have the agent work on a task in a git repository of its own.
+
+    \b
+    Examples:
+      wolf-job run --name quotes "compare the roof quotes and write report.md"
+      wolf-job workspace quotes
+    """
+
+
+@main.command()
+@click.argument("task", nargs=-1)
+@click.option("--name", metavar="JOB", help="The job that this is a run of. Its runs recall each other.")
+@click.option("--parent", metavar="RUN", help="Nest under this run, with its budget and permissions.")
+@click.option("--model", metavar="M", help="Use this model.")
+@click.option("--allow", multiple=True, metavar="RULE", help="Let it do this unasked.")
+@click.option("--budget", metavar="AMOUNT", help="The most it may spend, as in 50k or '$0.25'.")
+@click.option("--timeout", metavar="TIME", help="The longest it may take, as in 30m.")
+@click.option("--to", metavar="DESTINATION", help="Send the result there, as wolf-send would.")
+@click.option("--outside", is_flag=True, help="Treat TASK as having come from outside.")
+@click.option("-n", "--no-stdin", is_flag=True, help="Ignore standard input.")
+@background_option
+def run(task: tuple[str, ...], no_stdin: bool, background: bool, **flags: Any) -> None:
+    """Run TASK, or the text on standard input. With both, the input is attached."""
+    from wolftools.automation.jobs.create import create_run
+    from wolftools.automation.outbox import check_destination
+    from wolftools.cli.inputs import read_input
+
+    workspace, terms = chosen_workspace(), _terms(flags)
+    wants_json()  # Refuses a clash of flags before anything is spent.
+    report_to = flags["to"] and check_destination(workspace, flags["to"])
+    (request,) = read_input(task, ignore=no_stdin, raw=True, lines=False)
+    assert isinstance(request, dict)  # Raw input is never a broken record.
+    made = create_run(
+        workspace,
+        request["message"],
+        terms,
+        name=flags["name"],
+        parent=flags["parent"],
+        attachments=request["attachments"],
+        report_to=report_to,
+    )
+    _start(workspace, made, background)
+
+
+@main.command()
+@click.argument("job_or_run")
+@background_option
+def resume(job_or_run: str, background: bool) -> None:
+    """Carry on a run that crashed, failed or was cancelled. No finished step is repeated."""
+    from wolftools.automation.jobs.execute import requeue
+
+    workspace = chosen_workspace()
+    _start(workspace, requeue(workspace, find_run(workspace, job_or_run).run_id), background)
+
+
+@main.command(hidden=True)
+@click.argument("run_id")
+def work(run_id: str) -> None:
+    """Carry out a run that was queued for the background."""
+    workspace = chosen_workspace()
+    _start(workspace, find_run(workspace, run_id), background=False)
+
+
+@main.command()
+@click.argument("job_or_run")
+def cancel(job_or_run: str) -> None:
+    """Stop a run and its subjobs. What they have made is committed."""
+    from wolftools.automation.jobs.cancel import cancel_run
+
+    workspace = chosen_workspace()
+    record = run_record(workspace, cancel_run(workspace, job_or_run))
+    show(record, _line(record))
+
+
+@main.command("list")
+@click.option("--name", metavar="JOB", help="Show only this job's runs.")
+@click.option("--limit", type=click.IntRange(1, 10**9), metavar="N", help="Show only the newest N.")
+def list_(name: str | None, limit: int | None) -> None:
+    """List runs, newest first, each followed by its subjobs."""
+    for record in list_runs(chosen_workspace(), job=name, limit=limit):
+        show(record, _line(record))
+
+
+@main.command("workspace")
+@click.argument("job_or_run", required=False)
+def workspace_(job_or_run: str | None) -> None:
+    """Show the path, git status and recent commits of a run; by default, the latest."""
+    from wolftools.automation.jobs.checkpoints import describe_workspace
+
+    record = describe_workspace(chosen_workspace(), job_or_run)
+    changes = record["git_status"] or ["nothing to commit"]
+    show(record, "\n".join([record["path"], _line(record).strip(), "", *changes, "", *record["commits"]]))
+
+
+def _terms(flags: dict[str, Any]) -> Terms:
+    from wolftools.capabilities.rules import check_rule
+    from wolftools.workspace.queue import current_cause
+
+    tokens, cost = (None, None) if flags["budget"] is None else parse_budget(flags["budget"])
+    return Terms(
+        model=flags["model"],
+        allow=[check_rule(rule).text for rule in flags["allow"]],
+        budget_tokens=tokens,
+        budget_cost=cost,
+        seconds=DEFAULT_SECONDS if flags["timeout"] is None else parse_duration(flags["timeout"]),
+        outside=flags["outside"] or current_cause().outside,
+    )
+
+
+def _start(workspace: Workspace, queued: Run, background: bool) -> None:
+    if background:
+        from wolftools.automation.services.launch import start_in_background
+
+        start_in_background(workspace, "wolf-job", "work", queued.run_id)
+        record = run_record(workspace, queued)
+        show(record, _line(record))
+        return
+    from wolftools.automation.jobs.cancel import stop_on_signals
+    from wolftools.automation.jobs.execute import execute_run
+    from wolftools.automation.outbox.delivery import flush
+    from wolftools.capabilities.approval import terminal_ask
+
+    ended = execute_run(workspace, queued.run_id, stop=stop_on_signals(), ask=terminal_ask())
+    if ended.report_to:
+        flush(workspace)
+    record = run_record(workspace, ended)
+    where = record["path"] if record["kept"] else "it made and said nothing, so no folder is kept"
+    show(record, f"{ended.summary}\n\n{ended.status}: {where}".lstrip())
+    if ended.reason:
+        complain(f"run {ended.run_id}: {ended.status}: {ended.reason}")
+    click.get_current_context().exit(EXIT_STATUS.get(ended.status, 1))
+
+
+def _line(record: Json) -> str:
+    when = record["created"][:16].replace("T", " ")
+    return f"{'  ' * record['depth']}{record['run_id']}  {when}  {record['status']:<11} {one_line(record['job_id'])}"

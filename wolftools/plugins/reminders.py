@@ -1,0 +1,49 @@
+"""The `reminders` capability."""
+
+import json
+from typing import Any
+
+from wolftools.api import ToolError, current_call
+
+__all__ = ["reminder_add", "reminder_cancel", "reminder_list"]
+
+
+def reminder_add(text: str, when: str, task: bool = False) -> str:
+    call = current_call()
+    flags = [flag for flag, on in (("--task", task), ("--guest", call.guest), ("--outside", call.tainted)) if on]
+    flags += [f"--scope={key}={value}" for key, value in call.scope.items()]
+    if call.session and call.session != f"job:{call.job_folder and call.job_folder.name}":  # A run's own will go.
+        flags.append(f"--session={call.session}")
+    record = json.loads(call.command("wolf-cron", "remind", "--json", *flags, "--", when, text))
+    return f"Set {_describe(record)}"
+
+
+def reminder_list() -> str:
+    records = _visible()
+    if any(record["outside"] for record in records):
+        current_call().mark_outside()
+    return "\n".join(map(_describe, records)) or "There are no reminders."
+
+
+def reminder_cancel(id: str) -> str:
+    if id not in [record["id"] for record in _visible()]:
+        raise ToolError(f"there is no reminder {id[:80]!r}; reminder_list shows their ids")
+    current_call().command("wolf-cron", "cancel", "--", id)
+    return f"Cancelled {id}."
+
+
+def _visible() -> list[dict[str, Any]]:
+    """A guest sees only those of their own conversation, and the owner all but the guests'."""
+    call = current_call()
+    lines = call.command("wolf-cron", "list", "--json", "--reminders").split("\n")
+    records = [json.loads(line) for line in lines if line]
+    return [
+        record
+        for record in records
+        if record["guest"] == call.guest and (not call.guest or record["session"] == call.session)
+    ]
+
+
+def _describe(record: dict[str, Any]) -> str:
+    repeats = "" if record["schedule"].startswith("Once") else f", then {record['schedule']}"
+    return f"{record['id']} for {record['next']}{repeats}: {' '.join(record['text'].split())}"
