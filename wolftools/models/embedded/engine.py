@@ -45,7 +45,8 @@ def _loaded(path: Path, window: int | None, control: Control) -> _Engine:
     try:
         if (path, window) not in _engines:
             _engines.clear()
-            _engines[path, window] = _start(path, window)
+            with weights.off_the_clock(control):
+                _engines[path, window] = _start(path, window)
         return _engines[path, window]
     finally:
         _loading.release()

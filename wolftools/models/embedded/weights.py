@@ -3,6 +3,9 @@
 import hashlib
 import os
 import re
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -60,7 +63,7 @@ def fetch(name: str, control: Control) -> Path:
     if found := on_disk(name):
         return found
     target = _converted(Path(name).expanduser()) if _is_path(name) else _cached(name)
-    with locked(target.with_suffix(".lock"), control.check):
+    with off_the_clock(control), locked(target.with_suffix(".lock"), control.check):
         if not target.is_file():
             unfinished = target.with_suffix(".part")
             unfinished.unlink(missing_ok=True)
@@ -74,6 +77,16 @@ def fetch(name: str, control: Control) -> Path:
                 unfinished.symlink_to(source)
             unfinished.replace(target)
     return target
+
+
+@contextmanager
+def off_the_clock(control: Control) -> Iterator[None]:
+    """Getting a model ready does not count against a turn's time limit."""
+    started = time.monotonic()
+    try:
+        yield
+    finally:
+        control.extend(time.monotonic() - started)
 
 
 def best_gguf(files: list[str]) -> str | None:

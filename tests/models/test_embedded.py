@@ -1,0 +1,69 @@
+"""Real turns on llama.cpp inside the process."""
+
+import signal
+
+import pytest
+from support.home import wait_for
+from support.hub_server import hub
+from support.smollm import smollm_folder
+
+from wolftools.models.embedded.weights import best_gguf
+from wolftools.models.presets import EMBEDDED_DEFAULT, EMBEDDED_LAST_RESORT
+
+QUESTION = "What is the capital of France?"
+
+pytestmark = pytest.mark.timeout(600)
+
+
+def test_with_no_key_and_no_server_a_turn_is_answered(home):
+    with hub({EMBEDDED_LAST_RESORT: {path.name: path for path in smollm_folder().iterdir()}}) as url:
+        first = home.run("wolf", QUESTION, env={"HF_ENDPOINT": url}, timeout=400)
+    assert "Paris" in first.out
+    for said in (f"did not give {EMBEDDED_DEFAULT}", "once: 271 MB", "downloaded 100%", "cannot call tools"):
+        assert said in first.err
+    assert all(line.startswith("wolf: ") for line in first.err.splitlines())
+    assert home.config["model"] == f"embedded/{EMBEDDED_LAST_RESORT}"
+    assert "Paris" in home.read("brain/conversations/*")
+
+    # From here on the hub is gone, and the converted file stands in for the default model's.
+    second = home.run("wolf", "--bare", "--json", QUESTION, timeout=400)
+    assert (second.err, second.record["usage"]["cost"]) == ("", 0)
+
+    (converted,) = home.path.glob(".cache/wolftools/models/*.gguf")
+    home.run("wolf-init", "-a", "other")
+    with hub({EMBEDDED_DEFAULT: {"README.md": converted, "model-Q8_0.gguf": converted}}) as url:
+        third = home.run("wolf", "-a", "other", "--bare", "--dry-run", QUESTION, env={"HF_ENDPOINT": url})
+        assert "downloading" not in third.err
+        home.write("../agents/other/brain/config.json", '{"providers": {"embedded": {"max_output": 8}}}')
+        third = home.run("wolf", "-a", "other", "--bare", "--json", QUESTION, env={"HF_ENDPOINT": url}, timeout=400)
+    assert third.record["model"] == f"embedded/{EMBEDDED_DEFAULT}"
+    assert "toy" not in third.err
+
+
+def test_a_folder_that_the_user_names_is_used_and_ctrl_c_stops_it(wolf):
+    endless = {"extra_body": {"ignore_eos": True}}
+    wolf.configure(model=str(smollm_folder()), providers={"embedded": endless})
+    process = wolf.start("wolf", "--bare", "--events", QUESTION)
+    wait_for(lambda: b"llm.delta" in process.stdout.readline(), 300)
+    process.send_signal(signal.SIGINT)
+    assert wolf.finish(process, status=None).records[-1]["status"] == "stopped"
+    assert process.returncode >= 0
+
+
+def test_with_no_hub_either_the_error_lists_the_ways_to_get_a_model(home):
+    error = home.run("wolf", "hello", status=1).err
+    assert all(way in error for way in ("ANTHROPIC_API_KEY", "Ollama", "FILE.gguf"))
+    assert "model" not in home.config
+
+
+def test_a_file_that_is_no_model_is_named(wolf):
+    path = wolf.write("scratch/broken.gguf", "not a model")
+    error = wolf.run("wolf", "--model", f"embedded/{path}", "hello", status=1).err
+    assert error.count("\n") == 1
+    assert f"{path}: llama.cpp cannot load this" in error
+
+
+def test_the_usual_precision_is_taken_from_a_repository():
+    others = ["mmproj-Q4_K_M.gguf", "m-Q4_K_M-00001-of-00002.gguf", "README.md"]
+    assert best_gguf([*others, "m-F16.gguf", "m-Q8_0.gguf"]) == "m-Q8_0.gguf"
+    assert best_gguf(others) is None

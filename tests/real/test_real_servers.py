@@ -1,0 +1,108 @@
+"""Against real Ollama and real llama-server, each started here on a port of its own.
+
+Opt in with WOLF_TEST_REAL=1, and `ollama` and `llama-server` on PATH.
+"""
+
+import os
+import shutil
+import socket
+import subprocess
+from pathlib import Path
+
+import httpx
+import pytest
+from support.home import wait_for
+from support.lab import Lab
+from support.smollm import smollm_folder
+
+from wolftools.models.calls import PromptTooLong
+from wolftools.models.health import check_model
+from wolftools.workspace.messages import calls_of, result_message
+
+QUESTION = "What is the capital of France?"
+WEATHER = {
+    "name": "weather",
+    "description": "The weather in a city.",
+    "parameters": {"type": "object", "properties": {"city": {"enum": ["Paris", "Lisbon"]}}, "required": ["city"]},
+}
+
+pytestmark = [
+    pytest.mark.skipif(not os.environ.get("WOLF_TEST_REAL"), reason="set WOLF_TEST_REAL=1 to run real servers"),
+    pytest.mark.timeout(900),
+]
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def serve(home, url, *argv, env=None):
+    def is_up():
+        assert process.poll() is None, (home.path / "server.log").read_text()
+        try:
+            return httpx.get(url, trust_env=False).is_success
+        except httpx.TransportError:
+            return False
+
+    with open(home.path / "server.log", "wb") as log:
+        process = home.start(*argv, env=env, stdout=log, stderr=subprocess.STDOUT)
+    wait_for(is_up, 120)
+
+
+def test_ollama_is_chosen_and_chats_without_tools(home):
+    url = f"http://127.0.0.1:{free_port()}"
+    env = {"OLLAMA_HOST": url, "OLLAMA_NO_CLOUD": "1"}
+    serve(home, url, "ollama", "serve", env=env)
+    shutil.copytree(smollm_folder(), home.cwd / "smol")
+    (home.cwd / "Modelfile").write_text("FROM ./smol\nPARAMETER temperature 0\n")
+    home.run("ollama", "create", "smol", env=env)
+    home.run("wolf-init")
+    home.configure(providers={"ollama": {"max_output": 40}})
+
+    done = home.run("wolf", "--json", QUESTION, env=env, timeout=600)
+    assert done.record["model"] == "ollama/smol:latest"
+    assert "Paris" in done.record["text"]
+    assert "cannot call tools" in done.err
+
+    lab = Lab(home.workspace)
+    assert check_model(lab.workspace).ok
+    lab.configure(providers={"ollama": {"base_url": url, "max_output": 1}})
+    assert lab.ask("a " * 4500).usage.input > 4500  # Past Ollama's default window.
+    with pytest.raises(PromptTooLong):
+        lab.ask("1" * 9000)  # A token for each digit: far more than estimated, so only the server can tell.
+
+
+@pytest.fixture(scope="module")
+def gguf_file(tmp_path_factory):
+    from wolftools.models.embedded.convert import convert
+
+    path = tmp_path_factory.mktemp("gguf") / "smol.gguf"
+    convert(smollm_folder(), path)
+    return path
+
+
+@pytest.mark.parametrize(("api", "must_call"), [("openai", "required"), ("anthropic", {"type": "any"})])
+def test_llama_server_streams_a_tool_call_and_takes_its_result(home, gguf_file, api, must_call):
+    port, template = free_port(), Path(__file__).with_name("tools.jinja")
+    options = ["--port", port, "--jinja", "--chat-template-file", template, "--temp", 0, "-t", 1, "-c", 2048, "-np", 1]
+    serve(home, f"http://127.0.0.1:{port}/health", "llama-server", "-m", gguf_file, *options)
+    lab, entry = Lab(home.workspace), {"api": api, "base_url": f"http://127.0.0.1:{port}/v1", "max_output": 200}
+    lab.configure(model="real/smol", providers={"real": entry | {"extra_body": {"tool_choice": must_call}}})
+
+    calling = lab.ask("What is the weather in Paris?", tools=[WEATHER])
+    made = calls_of(calling.message)[0]
+    assert (made["name"], made["arguments"]) == ("weather", {"city": "Paris"})
+
+    lab.configure(providers={"real": entry | {"max_output": 30}})
+    results = [result_message(each, "success", "Sunny") for each in calls_of(calling.message)]
+    answer = lab.ask("What is the weather in Paris?", calling.message, *results, tools=[WEATHER])
+    assert answer.message["content"]
+    assert answer.usage.input > calling.usage.input
+    assert answer.usage.cached > 0
+    assert lab.heard("llm.retry") == []
+
+    with pytest.raises(PromptTooLong):
+        lab.ask("word " * 3000)
+    assert "Paris" in home.run("wolf", "--bare", QUESTION).out
