@@ -6,6 +6,7 @@ from pathlib import Path
 
 from wolftools.capabilities.declarations import Capability, Pattern, Tool
 from wolftools.capabilities.discovery import discover
+from wolftools.capabilities.mcp.servers import server_capabilities
 from wolftools.workspace.events import Events
 from wolftools.workspace.paths import Workspace
 
@@ -46,6 +47,13 @@ class Catalog:
         }
         return Catalog(capabilities, tools, self.patterns)
 
+    def hint(self, name: str) -> str:
+        """What to try instead of a tool that does not exist."""
+        from difflib import get_close_matches
+
+        close = get_close_matches(name[:80], self.tools)
+        return f"did you mean {' or '.join(close)}?" if close else "see wolf-tool list"
+
     def add(self, capability: Capability) -> None:
         """Whoever comes first keeps a name. Patterns count either way, since they only tighten."""
         source = capability.source
@@ -76,7 +84,7 @@ class Catalog:
 def load_catalog(workspace: Workspace, events: Events | None = None) -> Catalog:
     found = discover(workspace)
     catalog = Catalog(problems=list(found.failures))
-    capabilities = found.capabilities
+    capabilities = found.capabilities + server_capabilities(workspace)
     disabled = workspace.config.strings("disabled_capabilities")
     for capability in capabilities:
         if capability.name not in disabled:

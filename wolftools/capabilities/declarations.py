@@ -36,6 +36,7 @@ class Tool:
     repeatable: bool = False  # Safe to run again after a failure.
     upfront: bool = True  # If false, offered only once its capability matches or is loaded.
     outside: bool = False  # Its output is text from outside.
+    may_send: bool = False  # Its effect is unknown, but its server says that it reaches the outside.
     timeout: float | None = None
     runner: str = ""  # python, executable, node, mcp or builtin.
     entry: str = ""  # The code's path in the workspace, or the name that an MCP server knows.
@@ -66,6 +67,7 @@ class Capability:
     patterns: tuple[Pattern, ...] = ()
     secrets: tuple[str, ...] = ()  # Keys that its plugin gets in its environment.
     requires: tuple[str, ...] = ()
+    server: str = ""  # Its key in the config, if it is an MCP server.
     problems: tuple[str, ...] = ()
 
     @property

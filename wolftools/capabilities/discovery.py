@@ -30,7 +30,7 @@ class Found:
 def discover(workspace: Workspace) -> Found:
     cache_file = workspace.store / "cache/capabilities.json"
     cached = _read_cache(cache_file)
-    entries: dict[str, Json] = {}
+    entries: dict[str, Json] = {"config": {"stamp": repr(file_stamp(workspace.config_file))}}  # It names servers.
     capabilities, failures = [], []
     prefix = len(os.path.join(workspace.root, ""))
     for source, plugin_files in _sources(workspace):
@@ -43,7 +43,7 @@ def discover(workspace: Workspace) -> Found:
             failures.append((Path(source), entry["failure"]))
         else:
             capabilities.append(_revive(entry["capability"], Path(source)))
-    changed = entries.keys() != cached.keys() or any(entry is not cached[key] for key, entry in entries.items())
+    changed = entries.keys() != cached.keys() or any(entries[key]["stamp"] != cached[key]["stamp"] for key in entries)
     if changed:
         with suppress(WolfError):  # A full or read-only disk only makes the next look slower.
             write_file(cache_file, to_json({"version": CACHE_VERSION, "sources": entries}), durable=False)

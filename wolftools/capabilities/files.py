@@ -22,7 +22,7 @@ def named_path(name: str, cwd: Path) -> Path:
 def examine_read(workspace: Workspace, name: str, caller: Caller) -> Findings:
     path = named_path(name, caller.cwd)
     findings = _findings(path, caller, "file.read", "the file holds no known secret")
-    findings.outside = protected.may_hold_outside_text(workspace, path)
+    findings.outside = protected.OutsideText(workspace).found_in(path)
     if reason := protected.why_unreadable(workspace, path):
         findings.add(Weight.EXACT_RULE, "file.secret", reason)
     keep_guests_out(workspace, path, caller, findings)

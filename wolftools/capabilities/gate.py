@@ -63,9 +63,9 @@ def _examine(workspace: Workspace, tool: Tool, arguments: Json, caller: Caller) 
     findings = Findings(_compact(arguments, sort=True), f"effect.{effect}", f"its declared effect is {effect}")
     if effect == "unknown" and not caller.guest:  # Granting a tool to guests is the leave to run it.
         findings.add(Weight.ANY_RULE, "effect.unknown", "its effect is unknown")
-    if effect in _NOT_WHEN_TAINTED and (caller.tainted or caller.guest):
-        reason = f"it {_NOT_WHEN_TAINTED[effect]}, and this turn has read text from outside"
-        findings.add(Weight.EXACT_RULE, "tainted", reason)
+    risk = _NOT_WHEN_TAINTED.get("send" if tool.may_send else effect)
+    if risk and (caller.tainted or caller.guest):
+        findings.add(Weight.EXACT_RULE, "tainted", f"it {risk}, and this turn has read text from outside")
     return findings
 
 

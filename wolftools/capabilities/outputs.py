@@ -1,25 +1,17 @@
-"""What becomes of a tool's output: masked, made inert, cut to size, and noted in `basalganglia/`."""
+"""What becomes of a tool's output: masked, made inert, and cut to size."""
 
 import os
 import time
 from contextlib import suppress
-from pathlib import Path
 
 from wolftools.workspace.errors import WolfError
-from wolftools.workspace.files import append_text, write_file
-from wolftools.workspace.jsontext import Json, to_json
+from wolftools.workspace.files import write_file
 from wolftools.workspace.names import timed_id
 from wolftools.workspace.paths import Workspace
-from wolftools.workspace.text import escape_sections, head_and_tail, one_line, visible
+from wolftools.workspace.text import escape_sections, head_and_tail, visible
 
 DEFAULT_CHARACTERS = 12_000
 KEPT_SECONDS = 7 * 24 * 3600
-FEEDBACK_CHARACTERS = 200
-
-
-def kept_outputs(workspace: Workspace, *, outside: bool) -> Path:
-    """Outside text has a folder of its own, so that it is still known for what it is when read later."""
-    return workspace.scratch / ("outside" if outside else "output")
 
 
 def for_the_model(workspace: Workspace, text: str, *, outside: bool = False, original: str | None = None) -> str:
@@ -33,7 +25,8 @@ def for_the_model(workspace: Workspace, text: str, *, outside: bool = False, ori
 
 
 def _keep(workspace: Workspace, text: str, outside: bool) -> str:
-    folder = kept_outputs(workspace, outside=outside)
+    # Outside text has a folder of its own, so that it is still known for what it is when read later.
+    folder = workspace.scratch / ("outside" if outside else "output")
     if folder.is_symlink():  # A sandboxed command could have aimed it elsewhere.
         return f"the rest was not kept, since {folder} is a link"
     path = folder / f"{timed_id()}.txt"
@@ -46,22 +39,3 @@ def _keep(workspace: Workspace, text: str, outside: bool) -> str:
             if os.lstat(old).st_mtime < time.time() - KEPT_SECONDS:
                 old.unlink()
     return f"the whole output is in {path}"
-
-
-def note_feedback(workspace: Workspace, tool: str, arguments: Json, outcome: str, detail: str) -> None:
-    def field(text: str) -> str:
-        return one_line(workspace.secrets.redact(text)[: FEEDBACK_CHARACTERS * 4], FEEDBACK_CHARACTERS)
-
-    def code(text: str) -> str:
-        return "`" + field(text).replace("`", "'") + "`"
-
-    now = workspace.now()
-    lines = [
-        f"- {now:%H:%M} | {field(tool).replace('|', '/')} | {outcome}",
-        f"  - Args: {code(to_json(workspace.secrets.redact(arguments)))}",
-    ]
-    if outcome in ("success", "approved"):
-        lines += [f"  - Output: {code(detail)}"] if detail.strip() else []
-    else:
-        lines.append(f"  - {'Error' if outcome == 'failed' else 'Reason'}: {field(detail)}")
-    append_text(workspace.feedback / f"{now:%Y-%m-%d}.md", "\n".join(lines) + "\n\n", header=f"# {now:%Y-%m-%d}\n\n")

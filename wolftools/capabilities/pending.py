@@ -27,11 +27,14 @@ class Pending:
     question: Question
     caller: Caller
 
-    def record(self, workspace: Workspace) -> Json:
-        """As it is shown to the owner, with keys masked."""
+    def shown(self, workspace: Workspace) -> Json:
+        """What the owner sees of it, with keys masked."""
         fields = vars(self.question) | {"choices": list(self.question.choices), "cwd": str(self.caller.cwd)}
         origin = {key: getattr(self.caller, key) for key in ("turn_id", "scope", "guest", "tainted")}
-        return new_record("approval", id=self.id, created=self.created, **workspace.secrets.redact(fields), **origin)
+        return {"id": self.id, "created": self.created} | workspace.secrets.redact(fields) | origin
+
+    def record(self, workspace: Workspace) -> Json:
+        return new_record("approval", **self.shown(workspace))
 
 
 @dataclass(frozen=True)

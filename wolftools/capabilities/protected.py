@@ -6,8 +6,10 @@ by the file systems of macOS.
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections import deque
+from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 from wolftools.workspace.paths import Workspace
@@ -38,7 +40,6 @@ _POWER_IN_WORKSPACE = (
     *("brain/cerebellum", "brain/brainstem", "brain/.shipped.json", ".gitignore", "skills", "tools", "workflows"),
     *("integrations", "providers", "prompts"),
 )
-_IN_EVERY_PROMPT = ("brain/identity", "brain/prefrontal/agents.md", "MEMORY.md")
 _LOGS = (
     *("brain/hippocampus/episodes", "brain/hippocampus/consolidated", "brain/hippocampus/notes", "brain/motor"),
     *("brain/basalganglia", "brain/corpus", "brain/conversations", "brain/prefrontal/.debug", "brain/cortex.db"),
@@ -51,11 +52,7 @@ def real(path: Path | str) -> Path:
 
 
 def within(path: Path, folder: Path) -> bool:
-    return f"{path}/".casefold().startswith(os.path.join(folder, "").casefold())
-
-
-def _within_any(path: Path, root: Path, names: Iterable[str]) -> bool:
-    return any(within(path, root / name) or within(path, real(root / name)) for name in names)
+    return f"{path}/".casefold().startswith(f"{str(folder).rstrip('/')}/".casefold())
 
 
 def all_workspaces(workspace: Workspace) -> list[Path]:
@@ -77,8 +74,15 @@ def secret_places(workspace: Workspace) -> list[Path]:
     return list(dict.fromkeys(map(real, places)))
 
 
-def secret_names_under(folder: Path) -> Iterator[Path]:
-    return (Path(entry.path) for entry in _walk(folder, follow_links=False) if _SECRET_NAME.fullmatch(entry.name))
+def is_named_like_a_secret(path: Path) -> bool:
+    return any(map(_SECRET_NAME.fullmatch, path.parts)) and not _is_virtual_environment(path)
+
+
+def secret_names_under(folder: Path, most_searched: int) -> Iterator[Path]:
+    """Files named like secrets, nearest first."""
+    for entry in islice(_walk(folder, follow_links=False), most_searched):
+        if _SECRET_NAME.fullmatch(entry.name) and not _is_virtual_environment(Path(entry.path)):
+            yield Path(entry.path)
 
 
 class SecretFiles:
@@ -93,9 +97,9 @@ class SecretFiles:
         target = real(path)
         if _leads_through_kernel(path):
             return f"{path} can show what other processes hold"
-        named_so = any(_SECRET_NAME.fullmatch(name) for name in (path.name, target.name, target.parent.name))
         if (
-            (named_so and not _is_virtual_environment(target))
+            is_named_like_a_secret(path)
+            or is_named_like_a_secret(target)
             or any(within(target, place) for place in self._places)
             or (_CONFIG_OR_BACKUP.fullmatch(target.name) and target.parent in self._backup_folders)
             or self._is_hard_link_to_one(target)
@@ -104,7 +108,7 @@ class SecretFiles:
         return None
 
     def covered_by(self, folder: Path) -> Path | None:
-        return next((place for place in self._places if within(place, folder) and place.exists()), None)
+        return next((place for place in self._places if within(place, folder) and os.path.exists(place)), None)
 
     def why_recursively(self, path: Path, *, follow_links: bool) -> str | None:
         """Why a read of everything under `path` may not go ahead unasked."""
@@ -125,8 +129,40 @@ class SecretFiles:
     def _is_hard_link_to_one(self, path: Path) -> bool:
         with suppress(OSError):
             if path.is_file() and path.stat().st_nlink > 1:
-                return any(place.exists() and path.samefile(place) for place in self._places)
+                return any(os.path.exists(place) and path.samefile(place) for place in self._places)
         return False
+
+
+class PowerFiles:
+    """The files that decide what the agent may do."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        roots = all_workspaces(workspace)
+        places = [root / name for root in roots for name in _POWER_IN_WORKSPACE]
+        links = [link for place in places for link in _links_in(place)]  # A skill may be kept elsewhere.
+        own = [Path.home() / ".wolffish/wolf.json", real(__file__).parents[1]]
+        self._places = list(map(real, places + links + own))
+        self._job_folders = [real(root / "jobs") for root in roots]
+
+    def why(self, path: Path) -> str | None:
+        target = real(path)
+        if any(part.casefold() == ".git" for part in (*path.parts, *target.parts)):
+            return f"{target} is git's own, and can make it run programs"
+        is_run_file = target.name.casefold() == "run.json" and any(within(target, jobs) for jobs in self._job_folders)
+        if is_run_file or any(within(target, place) for place in self._places):
+            return f"{target} decides what the agent may do"
+        return None
+
+
+class OutsideText:
+    """The logs quote guests and web pages, and a raw read cannot tell which lines are theirs."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._logs = [real(root / name) for root in all_workspaces(workspace) for name in _LOGS]
+
+    def found_in(self, path: Path, *, recursive: bool = False) -> bool:
+        target = real(path)
+        return any(within(target, log) or (recursive and within(log, target)) for log in self._logs)
 
 
 def why_unreadable(workspace: Workspace, path: Path) -> str | None:
@@ -135,47 +171,33 @@ def why_unreadable(workspace: Workspace, path: Path) -> str | None:
 
 
 def why_unwritable(workspace: Workspace, path: Path) -> str | None:
-    """Why writing this file would hand power to the agent, or None if it is an ordinary file."""
-    target = real(path)
-    if any(part.casefold() == ".git" for part in (*path.parts, *target.parts)):
-        return f"{target} is git's own, and can make it run programs"
-    for root in all_workspaces(workspace):
-        is_run_file = target.name.casefold() == "run.json" and within(target, real(root / "jobs"))
-        if is_run_file or _within_any(target, root, _POWER_IN_WORKSPACE) or _is_linked_code(target, root):
-            return f"{target} decides what the agent may do"
-    if target == real(Path.home() / ".wolffish/wolf.json") or within(target, real(__file__).parents[1]):
-        return f"{target} decides what the agent may do"
-    return why_unreadable(workspace, path)
+    """Why writing this file would hand the agent power or secrets, or None if it is an ordinary file."""
+    return PowerFiles(workspace).why(path) or why_unreadable(workspace, path)
 
 
 def is_free_to_write(workspace: Workspace, path: Path, job_folder: Path | None) -> bool:
     """Whether it lies in `scratch/` or the job's own folder. `why_unwritable` may still object."""
-    return any(real(path).is_relative_to(real(folder)) for folder in (workspace.scratch, job_folder) if folder)
+    target = real(path)
+    if job_folder and target.is_relative_to(real(job_folder)):
+        return not within(target, real(job_folder) / "subjobs")
+    return target.is_relative_to(real(workspace.scratch))
 
 
 def shapes_prompts(workspace: Workspace, path: Path) -> bool:
-    """Whether what is written here comes back to the model as the owner's own words."""
-    return _within_any(real(path), workspace.root, ("brain", *_IN_EVERY_PROMPT))
+    """Whether what is written here can come back to the model as the owner's own words."""
+    places = (workspace.brain, workspace.memory_file, workspace.soul, workspace.user, workspace.agents)
+    return any(within(real(path), real(place)) for place in places)
 
 
-def may_hold_outside_text(workspace: Workspace, path: Path, *, recursive: bool = False) -> bool:
-    """The logs quote guests and web pages, and a raw read cannot tell which lines are theirs."""
-    target = real(path)
-    logs = [real(root / name) for root in all_workspaces(workspace) for name in _LOGS]
-    return any(within(target, log) or (recursive and within(log, target)) for log in logs)
-
-
-def _is_linked_code(target: Path, root: Path) -> bool:
-    """A skill or workflow may be a link to a folder kept elsewhere."""
-    for name in _POWER_IN_WORKSPACE:
-        with suppress(OSError), os.scandir(root / name) as entries:
-            if any(entry.is_symlink() and within(target, real(entry.path)) for entry in entries):
-                return True
-    return False
+def _links_in(folder: Path) -> list[Path]:
+    with suppress(OSError), os.scandir(folder) as entries:
+        return [Path(entry.path) for entry in entries if entry.is_symlink()]
+    return []
 
 
 def _is_virtual_environment(path: Path) -> bool:
-    return any((folder / "pyvenv.cfg").is_file() for folder in (path, path.parent) if folder.name == ".env")
+    """Some people call theirs `.env`."""
+    return any(os.path.isfile(folder / "pyvenv.cfg") for folder in (path, *path.parents) if folder.name == ".env")
 
 
 def _leads_through_kernel(path: Path) -> bool:
@@ -197,9 +219,9 @@ def _leads_through_kernel(path: Path) -> bool:
 
 
 def _walk(folder: Path, *, follow_links: bool) -> Iterator[os.DirEntry[str]]:
-    waiting, seen = [str(folder)], {str(folder)}
+    waiting, seen = deque([str(folder)]), {str(folder)}
     while waiting:
-        with suppress(OSError), os.scandir(waiting.pop()) as entries:
+        with suppress(OSError), os.scandir(waiting.popleft()) as entries:
             for entry in entries:
                 yield entry
                 if entry.is_dir(follow_symlinks=False):

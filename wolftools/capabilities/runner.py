@@ -4,7 +4,6 @@ import json
 import os
 import sys
 import weakref
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ from typing import Any
 from wolftools.capabilities.calls import Caller
 from wolftools.capabilities.child import Child, PluginFailure
 from wolftools.capabilities.declarations import Capability, Tool
+from wolftools.capabilities.mcp import servers
 from wolftools.capabilities.plugin import CALL_VARIABLE
 from wolftools.workspace import limits
 from wolftools.workspace.control import Control
@@ -23,6 +23,9 @@ from wolftools.workspace.text import clip
 DEFAULT_SECONDS = 60
 PYTHON = (sys.executable, "-P", "-m")  # Without -P, a json.py in the caller's folder would be imported.
 IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+
+# The first two describe this process alone. With CDPATH, `cd` could lead where the gate did not look.
+_NOT_INHERITED = ("WOLF_AGENT", "WOLF_FLOW_RUN", "CDPATH")
 
 
 @dataclass(frozen=True)
@@ -54,12 +57,18 @@ class Runner:
         caller: Caller,
         *,
         approved: bool = False,
-        wrapper: Sequence[str] = (),
+        sandboxed: bool = False,
     ) -> Reply:
         seconds = tool.timeout or self._workspace.config.number("tools.timeout", DEFAULT_SECONDS, least=0.1)
         environment = self._environment(capability, tool, arguments, caller, approved)
-        argv = [*wrapper, *self._argv(tool)]
-        request = {"tool": tool.name, "arguments": arguments}
+        argv = self._argv(tool)
+        if sandboxed:
+            from wolftools.capabilities.shell.sandbox import sandbox_command
+
+            argv = sandbox_command(self._workspace, arguments, caller) + argv
+        if tool.runner == "mcp":
+            environment[servers.SERVER_VARIABLE] = to_json(servers.connection(self._workspace, capability.server))
+        request = {"tool": tool.entry if tool.runner == "mcp" else tool.name, "arguments": arguments}
         try:
             if tool.runner in ("python", "executable"):
                 sent = request if tool.runner == "python" else arguments
@@ -70,13 +79,15 @@ class Runner:
         except OSError as error:
             failure = f"it could not start in {caller.cwd} ({error.strerror}); check the folder and its #! line"
         except PluginFailure as error:
-            failure = str(error)
+            failure = f"the sandbox failed: {error}" if sandboxed and "bwrap:" in str(error) else str(error)
         return Reply("failed", f"{tool.name}: {failure}", crashed=True, retryable=True)
 
     def _argv(self, tool: Tool) -> list[str]:
         code = str(self._workspace.root / tool.entry)
         if tool.runner == "python":
             return [*PYTHON, "wolftools.capabilities.python_host", code]
+        if tool.runner == "mcp":
+            return [*PYTHON, "wolftools.capabilities.mcp.client_host"]
         if tool.runner == "node":
             return ["node", str(Path(__file__).with_name("node_host.mjs")), code]
         return [code, tool.name]
@@ -89,8 +100,8 @@ class Runner:
         inherited = dict(os.environ) if tool.effect_of(arguments) == "delegate" else secrets.environment()
         call = {key: value for key, value in vars(caller).items() if key != "prompt_text"}
         return {
-            # CDPATH and a relative PATH would make a command mean something that the gate did not judge.
-            **{name: value for name, value in inherited.items() if name not in ("WOLF_AGENT", "CDPATH")},
+            **{name: value for name, value in inherited.items() if name not in _NOT_INHERITED},
+            # With a relative entry, `ls` could be a file in the current folder.
             "PATH": os.pathsep.join(filter(os.path.isabs, os.get_exec_path())) or os.defpath,
             **{name: value for name in capability.secrets if (value := secrets.get(name))},
             "PWD": str(caller.cwd),

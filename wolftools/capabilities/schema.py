@@ -23,7 +23,11 @@ _NUMBER_BOUNDS = {
     "exclusiveMinimum": (operator.gt, "more than"),
     "exclusiveMaximum": (operator.lt, "less than"),
 }
-_SIZES = {str: ("Length", "characters"), list: ("Items", "items"), dict: ("Properties", "properties")}
+_SIZES: dict[type, tuple[str, str]] = {
+    str: ("Length", "characters"),
+    list: ("Items", "items"),
+    dict: ("Properties", "properties"),
+}
 _NUMERIC = (*_NUMBER_BOUNDS, "multipleOf", *(end + size for end in ("min", "max") for size, _ in _SIZES.values()))
 _ONE_SCHEMA = ("items", "additionalProperties", "propertyNames", "contains", "not", "if", "then", "else")
 _SCHEMA_LISTS = ("anyOf", "oneOf", "allOf", "prefixItems")

@@ -32,7 +32,7 @@ for _tag, _expression in {
     "float": r"-?[0-9]+\.[0-9]+",
     "merge": "<<",
 }.items():
-    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(rf"^{_expression}$"), None)  # type: ignore[no-untyped-call]
+    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(rf"^{_expression}$"), None)
 
 
 def parse_front_matter(text: str, source: Path) -> Json:

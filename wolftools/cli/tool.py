@@ -10,10 +10,12 @@ import click
 from wolftools.capabilities.approval import Choice, describe, terminal_ask
 from wolftools.capabilities.calls import Caller
 from wolftools.capabilities.catalog import Tool, load_catalog
+from wolftools.capabilities.mcp.servers import is_listed
 from wolftools.capabilities.rules import check_rule
 from wolftools.cli.common import chosen_workspace, complain, group, show
 from wolftools.workspace import limits
 from wolftools.workspace.control import Control
+from wolftools.workspace.errors import InputError, WolfError
 from wolftools.workspace.events import Events
 from wolftools.workspace.files import decode
 from wolftools.workspace.jsontext import Json, parse_object
@@ -42,12 +44,16 @@ def main() -> None:
 @main.command("list")
 def list_tools() -> None:
     """List every declared tool, usable or not."""
-    catalog = load_catalog(chosen_workspace())
+    workspace = chosen_workspace()
+    catalog = load_catalog(workspace)
     for tool in (*catalog.tools.values(), *catalog.shadowed):
         summary = tool.description if tool.available else f"unavailable: {tool.problem}"
         show(_tool_record(tool), f"{tool.name:24} {tool.capability:14} {clip(summary, 100)}")
     for _, problem in catalog.problems:
         complain(problem)
+    for capability in catalog.capabilities.values():
+        if capability.server and not capability.problems and not is_listed(workspace, capability.server):
+            complain(f"the tools of the MCP server {capability.name} are not known yet; run wolf-tool refresh")
 
 
 def _tool_record(tool: Tool) -> Json:
@@ -55,21 +61,21 @@ def _tool_record(tool: Tool) -> Json:
     return new_record("tool", **tool.definition(), capability=tool.capability, **state)
 
 
-def _call_options(function: Callable[..., None]) -> Callable[..., None]:
+def caller_options(function: Callable[..., None]) -> Callable[..., None]:
     for option in (
         click.option("--guest", is_flag=True, help="Call as a guest; needs --scope."),
         click.option("--scope", metavar="K=V", multiple=True, help="Call from this scope."),
         click.option("--tainted", is_flag=True, help="Call as a turn that has read outside text."),
         click.option("--session", metavar="NAME", help="Call as part of this session."),
-        click.option("--allow", metavar="RULE", multiple=True, help="Add a rule for this call."),
-        click.argument("arguments", metavar="[JSON]", default="{}"),
-        click.argument("name"),
+        click.option("--allow", metavar="RULE", multiple=True, help="Allow what this rule matches, unasked."),
     ):
         function = option(function)
     return function
 
 
-def _caller(allow: tuple[str, ...], session: str | None, tainted: bool, scope: tuple[str, ...], guest: bool) -> Caller:
+def caller_from(
+    allow: tuple[str, ...], session: str | None, tainted: bool, scope: tuple[str, ...], guest: bool
+) -> Caller:
     checked = check_scope(parse_pairs(scope), "--scope")
     return Caller(
         cwd=Path.cwd(),
@@ -97,7 +103,9 @@ def _toolbox(workspace: Workspace, session: str | None = None, ask: "Ask | None"
 
 
 @main.command()
-@_call_options
+@click.argument("name")
+@click.argument("arguments", metavar="[JSON]", default="{}")
+@caller_options
 def check(name: str, arguments: str, **who: Any) -> None:
     """Give the gate's verdict on a call, and the rule behind it. Nothing runs.
 
@@ -106,7 +114,7 @@ def check(name: str, arguments: str, **who: Any) -> None:
       wolf-tool check file_read '{"path": "~/.ssh/config"}'
     """
     workspace = chosen_workspace()
-    verdict = _toolbox(workspace).check(name, _arguments(arguments), _caller(**who))
+    verdict = _toolbox(workspace).check(name, _arguments(arguments), caller_from(**who))
     fields = workspace.secrets.redact({"rule": verdict.rule, "reason": verdict.reason, "remember": verdict.remember})
     show(
         new_record("verdict", name=name, verdict=verdict.decision, **fields),
@@ -116,7 +124,9 @@ def check(name: str, arguments: str, **who: Any) -> None:
 
 
 @main.command()
-@_call_options
+@click.argument("name")
+@click.argument("arguments", metavar="[JSON]", default="{}")
+@caller_options
 @click.option("-y", "--yes", is_flag=True, help="Approve the call if the gate asks. A block still holds.")
 def run(name: str, arguments: str, yes: bool, **who: Any) -> None:
     """Run a tool. JSON is its arguments; - reads them from standard input.
@@ -125,7 +135,7 @@ def run(name: str, arguments: str, yes: bool, **who: Any) -> None:
     Example:
       wolf-tool run shell_exec '{"command": "df -h"}'
     """
-    caller = _caller(**who)
+    caller = caller_from(**who)
     toolbox = _toolbox(chosen_workspace(), caller.session, (lambda _: "once") if yes else terminal_ask())
     result = toolbox.call(name, _arguments(arguments), caller)
     details = {"outside": result.outside, "pending": result.pending, "attempts": result.attempts}
@@ -170,7 +180,58 @@ def deny(id: str) -> None:
 def _settle(id: str, *, approve: bool, remember: Choice) -> None:
     from wolftools.turn.resume import settle_approval
 
-    record = settle_approval(chosen_workspace(), id, approve=approve, remember=remember)
+    record = settle_approval(chosen_workspace(), id, approve=approve, remember=remember, ask=terminal_ask())
     show(record, record.get("text") or record.get("output") or "")
     ending = record.get("status") or record["outcome"]
     sys.exit(0 if ending == "denied" and not approve else EXIT_STATUS[ending])
+
+
+@main.command()
+@click.argument("name")
+def new(name: str) -> None:
+    """Write a working capability to start from.
+
+    \b
+    Example:
+      wolf-tool new kiln && wolf-tool run kiln_hello
+    """
+    from wolftools.capabilities.authoring import create_skeleton
+
+    workspace = chosen_workspace()
+    folder, tool = create_skeleton(workspace, load_catalog(workspace), name)
+    record = new_record("capability", name=name, path=str(folder), tools=[tool])
+    show(record, f"wrote {folder}; try it with: wolf-tool run {tool}")
+
+
+@main.command()
+@click.argument("name", required=False)
+def lint(name: str | None) -> None:
+    """Explain what is wrong with a capability, given by name or path, or with all of them."""
+    from wolftools.capabilities import authoring
+
+    workspace = chosen_workspace()
+    remarks = authoring.lint(workspace, load_catalog(workspace), name)
+    for remark in remarks:
+        record = new_record("problem", level=remark.level, path=str(remark.source), message=remark.message)
+        show(record, f"{remark.level}: {remark.message}")
+    sys.exit(1 if any(remark.level == "error" for remark in remarks) else 0)
+
+
+@main.command()
+@click.argument("name", required=False)
+def refresh(name: str | None) -> None:
+    """Start an MCP server of the config, or each of them, and note its tools."""
+    workspace = chosen_workspace()
+    servers = [c for c in load_catalog(workspace).capabilities.values() if c.server and name in (None, c.name)]
+    if name and not servers:
+        raise InputError(f'{workspace.config_file} names no server {name[:80]!r}; add it under "mcpServers"')
+    status = 0
+    for server in servers:
+        try:
+            tools = [tool.name for tool in _toolbox(workspace).refresh(server, Caller(Path.cwd())).tools]
+            record = new_record("capability", name=server.name, path=str(server.source), tools=tools)
+            show(record, f"{server.name}: {', '.join(tools) or 'no tools'}")
+        except WolfError as error:
+            complain(str(error))
+            status = error.status
+    sys.exit(status)

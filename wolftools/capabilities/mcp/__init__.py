@@ -1,0 +1,1 @@
+"""The Model Context Protocol: using other programs' tools, and offering ours."""

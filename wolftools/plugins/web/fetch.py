@@ -1,0 +1,91 @@
+"""Fetching a page. Every hop's address is checked, and the connection goes to the very address checked."""
+
+import codecs
+import re
+import socket
+
+import httpx
+
+from wolftools.api import ToolError, current_call, is_public_address
+from wolftools.plugins.web.html import html_to_text
+
+MOST_BYTES = 5 * 1024 * 1024
+MOST_REDIRECTS = 10
+SECONDS = 20
+HEADERS = {"User-Agent": "wolftools", "Accept": "text/html, text/*;q=0.9, */*;q=0.5"}
+
+
+def web_fetch(url: str) -> str:
+    try:
+        first = hop = httpx.URL(url)
+        for _ in range(MOST_REDIRECTS + 1):
+            # The owner's leave is for the site that they were shown, not for wherever it points.
+            has_leave = current_call().approved and (hop.host, hop.port) == (first.host, first.port)
+            response, body = _get(hop, _addresses(hop, has_leave))
+            if not response.has_redirect_location:
+                return _as_text(hop, response, body)
+            hop = hop.join(response.headers["location"])
+    except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
+        raise ToolError(f"the page could not be fetched: {error or type(error).__name__}") from None
+    raise ToolError(f"the page redirects more than {MOST_REDIRECTS} times")
+
+
+def _addresses(url: httpx.URL, has_leave: bool) -> list[str]:
+    if url.scheme not in ("http", "https"):
+        raise ToolError(f"it leads to a {url.scheme}: URL, and only http and https can be fetched")
+    try:
+        found = socket.getaddrinfo(url.raw_host, None, type=socket.SOCK_STREAM)
+    except OSError as error:
+        raise ToolError(f"{url.host}: {error.strerror}") from None
+    addresses = list(dict.fromkeys(str(entry[4][0]) for entry in found))
+    if not has_leave and not all(map(is_public_address, addresses)):
+        raise ToolError(f"it leads to the private address {url} which needs the owner's approval", denied=True)
+    return addresses
+
+
+def _get(url: httpx.URL, addresses: list[str]) -> tuple[httpx.Response, bytes]:
+    address, *others = addresses
+    try:
+        with (
+            httpx.Client(timeout=SECONDS, transport=httpx.HTTPTransport(verify=url.scheme == "https")) as client,
+            client.stream(
+                "GET",
+                url.copy_with(host=address),
+                headers=HEADERS | {"Host": url.netloc.decode()},
+                extensions={"sni_hostname": url.raw_host.decode()},
+            ) as response,
+        ):
+            body = bytearray()
+            for chunk in response.iter_bytes():
+                body += chunk
+                if len(body) > MOST_BYTES:
+                    raise ToolError("the page is larger than the limit of 5 MB")
+            return response, bytes(body)
+    except (httpx.ConnectError, httpx.ConnectTimeout):
+        if not others:
+            raise
+        return _get(url, others)
+
+
+def _as_text(url: httpx.URL, response: httpx.Response, body: bytes) -> str:
+    kind = response.headers.get("content-type", "").partition(";")[0].strip().lower()
+    text = body.decode(_encoding(response, body), "replace").removeprefix("\ufeff")
+    if (kind and not re.search("^text/|json|xml|javascript|yaml", kind)) or "\0" in text[:4096]:
+        raise ToolError(f"it is {kind or 'a file'} of {len(body)} bytes, not text")
+    if "html" in kind or (not kind and text.lstrip().startswith("<")):
+        text = html_to_text(text, str(url))
+    if response.is_error:
+        raise ToolError(f"HTTP {response.status_code} {response.reason_phrase}\n{text[:500]}")
+    return text or "(the page has no text)"
+
+
+def _encoding(response: httpx.Response, body: bytes) -> str:
+    if body[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
+        return "utf-16"
+    declared = re.search(rb"""<meta[^>]+charset=["']?([\w-]+)""", body[:4096], re.IGNORECASE)
+    name = response.charset_encoding or (declared[1].decode() if declared else "utf-8")
+    try:
+        b" ".decode(name, "replace")
+    except LookupError:
+        return "utf-8"
+    return name

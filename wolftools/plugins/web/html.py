@@ -1,0 +1,62 @@
+"""A web page as plain text, with its headings, lists and links."""
+
+import re
+from contextlib import suppress
+from html.parser import HTMLParser
+from urllib.parse import urljoin
+
+_UNSEEN = {"script", "style", "template", "svg", "noscript", "iframe", "select"}
+_BLOCKS = "p div section article header footer nav aside main form table ul ol dl blockquote pre hr figure title"
+_OPENINGS = {
+    **dict.fromkeys(_BLOCKS.split(), "\n\n"),
+    **{f"h{level}": f"\n\n{'#' * level} " for level in range(1, 7)},
+    **dict.fromkeys(("br", "tr", "dt", "dd"), "\n"),
+    **dict.fromkeys(("td", "th"), " | "),
+    "li": "\n- ",
+}
+
+
+def html_to_text(page: str, url: str) -> str:
+    reader = _Reader(url)
+    with suppress(AssertionError):  # How the parser gives up on a malformed declaration; keep what it read.
+        reader.feed(page)
+        reader.close()
+    lines = (line.rstrip() for line in "".join(reader.parts).split("\n"))
+    return re.sub(r"\n{3,}", "\n\n", "\n".join(lines)).strip()
+
+
+class _Reader(HTMLParser):
+    def __init__(self, url: str) -> None:
+        super().__init__()
+        self.parts = ["\n"]
+        self._url = url
+        self._link = ""
+        self._unseen = 0
+        self._preformatted = False
+
+    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        self._unseen += tag in _UNSEEN
+        self._preformatted |= tag == "pre"
+        if tag in _OPENINGS and not self._unseen:
+            self.parts.append(_OPENINGS[tag])
+        elif tag == "a" and (target := (dict(attrs).get("href") or "").strip()) and target[0] != "#":
+            with suppress(ValueError):
+                self._link = urljoin(self._url, target).replace(" ", "%20")
+
+    def handle_endtag(self, tag: str) -> None:
+        if tag in _UNSEEN:
+            self._unseen = max(self._unseen - 1, 0)
+        elif tag == "a":
+            if self._link.startswith(("http://", "https://")) and not self._unseen:
+                self.parts.append(f" <{self._link}>")
+            self._link = ""
+        elif _OPENINGS.get(tag, "").startswith("\n\n"):
+            self._preformatted &= tag != "pre"
+            self.parts.append("\n\n")
+
+    def handle_data(self, data: str) -> None:
+        if not self._preformatted:
+            data = re.sub(r"\s+", " ", data)
+            data = data.lstrip() if self.parts[-1][-1].isspace() else data
+        if data and not self._unseen:
+            self.parts.append(data)

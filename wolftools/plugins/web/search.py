@@ -1,0 +1,68 @@
+"""Searching through the service that the config names under `web.search`."""
+
+import os
+from typing import Any
+
+import httpx
+
+from wolftools.api import ToolError, current_call
+from wolftools.plugins.web.html import html_to_text
+
+SECONDS = 20
+MOST_RESULTS = 20
+HOSTED = {
+    "brave": ("https://api.search.brave.com/res/v1/web/search", "BRAVE_API_KEY"),
+    "tavily": ("https://api.tavily.com/search", "TAVILY_API_KEY"),
+}
+
+
+def web_search(query: str, limit: int = 5) -> str:
+    call = current_call()
+    url = str(call.setting("web.search.url") or "")
+    service = str(call.setting("web.search.service") or "searxng").lower()
+    limit = min(max(limit, 1), MOST_RESULTS)
+    if not (service in HOSTED or (service == "searxng" and url)):
+        raise ToolError(
+            f"no search service is set up. In {call.workspace}/brain/config.json, add "
+            '"web": {"search": {"service": "brave"}} (or "tavily"), or {"service": "searxng", "url": "http://…"}'
+        )
+    try:
+        results = _results(service, _send(_request(service, url, query, limit)))
+        found = [_describe(result) for result in results[:limit]]
+    except httpx.HTTPStatusError as error:
+        raise ToolError(f"{service} answered HTTP {error.response.status_code}; check its key and URL") from None
+    except (httpx.HTTPError, httpx.InvalidURL) as error:
+        raise ToolError(f"{service} could not be reached: {error or type(error).__name__}") from None
+    except (ValueError, TypeError, KeyError, AttributeError):
+        raise ToolError(f"{service} did not answer with search results; check web.search.url") from None
+    return "\n\n".join(found) or "no results"
+
+
+def _request(service: str, url: str, query: str, limit: int) -> httpx.Request:
+    if service == "searxng":
+        endpoint = url.rstrip("/").removesuffix("/search") + "/search"
+        return httpx.Request("GET", endpoint, params={"q": query, "format": "json"})
+    usual_url, variable = HOSTED[service]
+    if not (key := os.environ.get(variable)):
+        raise ToolError(f"{service} needs a key; add {variable}=… to {current_call().workspace}/secrets.env")
+    if service == "brave":
+        headers = {"X-Subscription-Token": key, "Accept": "application/json"}
+        return httpx.Request("GET", url or usual_url, params={"q": query, "count": limit}, headers=headers)
+    body = {"query": query, "max_results": limit}
+    return httpx.Request("POST", url or usual_url, json=body, headers={"Authorization": f"Bearer {key}"})
+
+
+def _send(request: httpx.Request) -> Any:
+    secure = request.url.scheme == "https"  # A plain address is a local one, which a proxy must not capture.
+    with httpx.Client(verify=secure, trust_env=secure) as client:
+        request.extensions["timeout"] = httpx.Timeout(SECONDS).as_dict()
+        return client.send(request).raise_for_status().json()
+
+
+def _results(service: str, answer: Any) -> Any:
+    return answer.get("web", {}).get("results", []) if service == "brave" else answer["results"]
+
+
+def _describe(result: Any) -> str:
+    title, summary = result.get("title") or "", result.get("content") or result.get("description") or ""
+    return f"{html_to_text(title, '')}\n{result['url']}\n{html_to_text(summary, '')}".strip()
