@@ -9,6 +9,7 @@ from wolftools.memory.markdown import BULLET
 from wolftools.memory.tasks import FORGETTING, WEB_TOOL, Step, forgets
 from wolftools.workspace.files import append_text
 from wolftools.workspace.jsontext import to_json
+from wolftools.workspace.locks import locked
 from wolftools.workspace.paths import Workspace
 from wolftools.workspace.scope import Scope, scope_key
 from wolftools.workspace.text import one_line
@@ -46,15 +47,15 @@ def record_episode(workspace: Workspace, episode: Episode) -> None:
     owner_spoke = outside and episode.owner_spoke and not episode.guest
     origin = Origin(episode.turn_id, episode.session, scope_key(episode.scope), outside, owner_spoke)
     day = f"{episode.time:%Y-%m-%d}"
-    append_text(
-        workspace.episodes / f"{day}.md",
+    entry = (
         f"## {episode.time:%H:%M}{f' [{channel}]' if channel else ''} — {_said(message, HEADLINE_CHARS)}\n"
         f"{write_mark(origin)}\n"
         f"- **User:** {_said(message, SAID_CHARS)}\n"
         f"- **Tools:** {one_line(tools, TOOLS_CHARS)}\n"
-        f"- **Response:** {_said(reply, SAID_CHARS)}\n\n",
-        header=f"# {day}\n\n",
+        f"- **Response:** {_said(reply, SAID_CHARS)}\n\n"
     )
+    with locked(workspace.lock_file("memory")):  # `forget` may be replacing this very file.
+        append_text(workspace.episodes / f"{day}.md", entry, header=f"# {day}\n\n")
 
 
 def _said(text: str, limit: int) -> str:

@@ -101,6 +101,11 @@ class Index:
         scores = dict(self.database.execute(query, (" OR ".join(map(expression, terms)), limit)))
         return sorted(((passage, scores[passage.id]) for passage in self.passages(scores)), key=lambda hit: -hit[1])
 
+    def compact(self) -> None:
+        """Merge the word lists, which otherwise keep the words of deleted passages for a while."""
+        with self.database:
+            self.database.execute("INSERT INTO search (search) VALUES ('optimize')")
+
     def _ids(self, query: str, *values: object) -> list[int]:
         # One string parsed in C is several times faster than a row for each id.
         ids: list[int] = json.loads(f"[{self.database.execute(query, values).fetchone()[0] or ''}]")

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from wolftools.workspace.files import read_text
+from wolftools.workspace.files import append_text, read_text
 from wolftools.workspace.paths import Workspace
 
 HEADER = "# version 1. Digests of what was forgotten, so that it stays out of the index.\n"
@@ -15,6 +15,10 @@ def tombstone_file(workspace: Workspace) -> Path:
 def read_tombstones(workspace: Workspace) -> set[str]:
     lines = read_text(tombstone_file(workspace), lenient=True).split("\n")
     return {line.strip() for line in lines if line.strip() and not line.startswith("#")}
+
+
+def add_tombstones(workspace: Workspace, lines: list[str]) -> None:
+    append_text(tombstone_file(workspace), "".join(f"{line}\n" for line in lines), header=HEADER, durable=True)
 
 
 def digest(text: str) -> str:

@@ -1,0 +1,1 @@
+"""Turning finished days into weekly summaries and knowledge, and clearing old logs."""

@@ -1,0 +1,68 @@
+"""wolf-index"""
+
+import click
+
+from wolftools.cli.common import chosen_workspace, group, show
+from wolftools.cli.progress import ProgressBar
+from wolftools.context.embedders import embedder
+from wolftools.memory.index import Index, with_index
+from wolftools.memory.semantic import embed_everything
+from wolftools.memory.words import terms, words
+from wolftools.workspace.jsontext import Json
+from wolftools.workspace.records import new_record
+
+
+@group("wolf-index", invoke_without_command=True)
+@click.option("--rebuild", is_flag=True, help="Throw the index away and make it again.")
+@click.pass_context
+def main(context: click.Context, rebuild: bool) -> None:
+    """Bring the search index up to date with the files. Every search does so too.
+
+    \b
+    Example:
+      wolf-index search "roof slate"
+    """
+    if context.invoked_subcommand:
+        if rebuild:
+            raise click.UsageError("give --rebuild or a command, not both")
+        return
+    workspace = chosen_workspace()
+    state = with_index(workspace, _state, rebuild=rebuild, progress=ProgressBar("Indexing"))
+    if embed := embedder(workspace):
+        embed_everything(workspace, embed, ProgressBar("Embedding"))
+    show(
+        new_record("index", workspace=str(workspace.root), path=str(workspace.index), **state),
+        f"{workspace.index}: {state['entries']} entries in {state['files']} files, {state['updated']} read just now",
+    )
+
+
+def _state(index: Index) -> Json:
+    counts = index.counts()
+    return {
+        "engine": index.engine,
+        "updated": index.updated,
+        "files": sum(files for files, _ in counts.values()),
+        "entries": index.size(),
+        "kinds": {kind: entries for kind, (_, entries) in counts.items()},
+    }
+
+
+@main.command(context_settings={"ignore_unknown_options": True})
+@click.argument("query", nargs=-1)
+@click.option("--limit", type=click.IntRange(1, 10000), default=20, metavar="N", help="Print at most N (default 20).")
+def search(query: tuple[str, ...], limit: int) -> None:
+    """Print the entries that hold any word of QUERY, by plain BM25.
+
+    \b
+    Example:
+      wolf-index search POL-358 | jq -r .source
+    """
+    workspace, text = chosen_workspace(), " ".join(query)
+    wanted = terms(text) or words(text)[:10]
+    for passage, score in with_index(workspace, lambda index: index.best_matches(wanted, limit)):
+        said, source = workspace.secrets.redact(passage.text), str(workspace.root / passage.source)
+        fields = {"text": said, "source": source, "line": passage.line, "score": score, "date": passage.date}
+        show(
+            new_record("match", workspace=str(workspace.root), **fields, outside=bool(passage.outside)),
+            f"{passage.source}:{passage.line}: {said}",
+        )
