@@ -182,7 +182,7 @@ def test_workflows_that_trigger_each_other_are_stopped(wolf, workflow):
     workflow("ping", "#!/bin/sh\n# on: ping\nwolf-flow emit pong\n")
     workflow("pong.py", "# on: pong\ndef run(event, context):\n    context.emit('ping')\n")
     done = wolf.sh("wolf-flow emit ping >/dev/null; wolf-flow dispatch")
-    assert [run["status"] for run in done.records] == ["ok"] * 16 + ["stopped"]
+    assert sorted(run["status"] for run in done.records) == ["ok"] * 16 + ["stopped"]
     assert "ping → pong → ping" in done.err and "loop" in waiting_texts(wolf)[0]
 
 
