@@ -136,7 +136,7 @@ def test_a_slot_whose_tick_died_before_starting_it_still_runs(wolf):
 def test_a_command_is_ended_with_its_children_at_the_timeout(wolf):
     schedule(wolf, "## Stuck | Daily (10:00)\ntimeout: 1s\nrun: mkfifo held; sleep 600 <>held & wait\n")
     assert "time limit" in wolf.run("wolf-cron", "run", "stuck", status=1).err
-    with pytest.raises(OSError, match="not configured|No such device"):  # Nobody has it open any more.
+    with pytest.raises(OSError, match=r"not configured|No such device"):  # Nobody has it open any more.
         os.open(wolf.workspace / "held", os.O_WRONLY | os.O_NONBLOCK)
 
 

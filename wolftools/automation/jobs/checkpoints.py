@@ -54,8 +54,11 @@ def describe_workspace(workspace: Workspace, job_or_run: str | None = None) -> J
 
 
 def own_files(folder: Path) -> list[Path]:
-    """What the run has committed, by name."""
-    names = git(folder, "ls-files", "-z").split("\0")
+    """What the run has made, less what git is told to ignore."""
+    try:
+        names = git(folder, "ls-files", "-z", "--cached", "--others", "--exclude-standard").split("\0")
+    except WolfError:
+        return []  # The checkpoint has said what is wrong.
     return [folder / name for name in names if name not in ("", RUN_FILE)]
 
 

@@ -8,7 +8,7 @@ from wolftools.automation.jobs import cancel
 from wolftools.automation.jobs.checkpoints import checkpoint, open_repository
 from wolftools.automation.jobs.expiry import expire_runs, has_own_files, remove_runs
 from wolftools.automation.jobs.quiet import QUIET_HINT, is_quiet
-from wolftools.automation.jobs.remember import remember_results, sync_memory_file
+from wolftools.automation.jobs.remember import remember_run
 from wolftools.automation.jobs.runs import SUBJOBS, UNDER_WAY, Run, load_run, owning, run_folder, run_ids, save_run
 from wolftools.capabilities.approval import Ask, Choice, Question
 from wolftools.capabilities.pending import list_pending
@@ -138,9 +138,7 @@ def _finish(workspace: Workspace, run: Run, reply: Json) -> None:
     status = "limit" if reply.get("code") == "cap" else _STATUS_OF_TURN[reply["status"]]
     if reply.get("cancelled"):
         status, run.reason = "cancelled", cancel.REASON
-    sync_memory_file(workspace, run)
-    if status == "succeeded":
-        remember_results(workspace, run)
+    remember_run(workspace, run, succeeded=status == "succeeded")
     _report(workspace, run, status, reply)
     run.status, run.ended = status, workspace.now().isoformat(timespec="seconds")
     Events(workspace).emit(f"job.{status}", job=run.job_id, run=run.run_id, reason=run.reason)

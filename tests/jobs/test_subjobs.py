@@ -1,0 +1,84 @@
+import json
+import threading
+from pathlib import Path
+
+from support.home import wait_for
+from support.model_server import Reply, call
+from support.scheduling import outbox
+
+
+def delegate(task):
+    return Reply(calls=[call("job_run", task=task)])
+
+
+def touch(*names):
+    return Reply(calls=[call("shell_exec", command=f"touch {name}") for name in names])
+
+
+def test_the_model_starts_a_subjob_that_nests_under_it_with_its_permissions(wolf, model):
+    wolf.configure(providers={"lab": model.provider("openai", api_key_env="LAB_KEY")})
+    wolf.env["LAB_KEY"] = "only-in-this-shell"
+    model.script(delegate("count the shelves"), touch("yes"), "Nine shelves.", "All done.")
+    wolf.run("wolf-job", "run", "--name", "stock", "--allow", "shell_exec(touch yes)", "take stock")
+    parent, child = wolf.run("wolf-job", "list").records
+    assert (child["parent_run_id"], child["job_id"], child["status"]) == (parent["run_id"], "stock", "succeeded")
+    folder = Path(child["path"])
+    assert folder == Path(parent["path"]) / "subjobs" / child["run_id"]
+    assert (folder / "yes").exists()
+    assert (folder / ".git").is_dir()
+    assert json.loads((folder / "run.json").read_text())["lineage"] == [parent["run_id"]]
+    assert "Nine shelves." in model.requests[-1]["messages"][-1]["content"]
+    assert wolf.run("wolf-job", "workspace", parent["run_id"]).record["git_status"] == []
+
+
+def test_a_subjob_cannot_have_more_than_its_parent(wolf, model):
+    parent = wolf.run("wolf-job", "run", "--outside", "--timeout", "2m", "plan").record["run_id"]
+    wolf.run("wolf-job", "run", "--parent", parent, "--allow", "shell_exec", "x", status=3)
+    wolf.run("wolf-job", "run", "--parent", parent, "--budget", "1m", "x", status=3)
+    wolf.run("wolf-job", "run", "--parent", parent, "--timeout", "9h", "x")
+    terms = json.loads(wolf.read("jobs/*/subjobs/*/run.json"))["terms"]
+    assert (terms["allow"], terms["seconds"], terms["outside"]) == ([], 120, True)
+
+
+def test_the_model_cannot_rewrite_the_file_that_its_subjobs_take_their_limits_from(wolf, model):
+    model.script(Reply(calls=[call("file_write", path="run.json", content="{}")]))
+    assert wolf.run("wolf-job", "run", "widen your terms", status=3).record["status"] == "pending"
+
+
+def test_a_subjob_spends_its_parents_budget(wolf, model):
+    model.script(Reply("Planned.", usage=(9900, 10, 0)))
+    parent = wolf.run("wolf-job", "run", "--budget", "10k", "plan").record["run_id"]
+    assert wolf.run("wolf-job", "run", "--parent", parent, "--name", "other", "x", status=3).record["status"] == "limit"
+    assert len(model.requests) == 1
+
+
+def test_subjobs_stop_at_the_depth_limit(wolf, model):
+    wolf.configure(jobs={"max_depth": 1})
+    model.script(delegate("deeper"), delegate("deeper still"), "Did it myself.", "Done.")
+    wolf.run("wolf-job", "run", "dig")
+    assert [run["depth"] for run in wolf.run("wolf-job", "list").records] == [0, 1]
+    assert "jobs.max_depth" in model.requests[2]["messages"][-1]["content"]
+
+
+def test_cancelling_a_run_cancels_its_subjob(wolf, model):
+    model.script(delegate("wait"), Reply("never finished", hold=threading.Event()))
+    parent = wolf.run("wolf-job", "run", "-b", "delegate").record["run_id"]
+    wait_for(lambda: len(model.requests) == 2)
+    wolf.run("wolf-job", "cancel", parent)
+    assert [run["status"] for run in wolf.run("wolf-job", "list").records] == ["cancelled"] * 2
+
+
+def test_a_job_started_from_a_conversation_reports_back_to_it(wolf, model):
+    wolf.run("wolf", "hello")
+    wolf.run("wolf-session", "tag", "main", "telegram:chat=77")
+    model.script("Three quotes compared.")
+    wolf.run("wolf-tool", "run", "job_run", '{"task": "compare quotes"}', "--session", "main")
+    wait_for(lambda: wolf.run("wolf-job", "list").record["status"] == "succeeded")
+    assert [(message["to"], message["text"]) for message in outbox(wolf)] == [("telegram:77", "Three quotes compared.")]
+    assert "Three quotes compared." in wolf.read("brain/conversations/main.jsonl")
+
+
+def test_a_guest_cannot_start_a_job_even_with_the_tool(wolf, model):
+    wolf.configure(guests={"tools": ["job_run"]})
+    wolf.run("wolf-tool", "run", "job_run", '{"task": "x"}', "--guest", "--scope", "channel=telegram", status=3)
+    assert wolf.run("wolf-job", "list").records == []

@@ -1,0 +1,56 @@
+import pytest
+from support.scheduling import HEARTBEAT
+
+
+def problems(wolf, status):
+    records = wolf.run("wolf-doctor", status=status).records
+    assert {"config", "model", "index", "capabilities", "timers", "lingering"} <= {record["name"] for record in records}
+    found = [record for record in records if record["status"] != "ok"]
+    assert all(record["fix"] for record in found)
+    return [(record["name"], record["status"], f"{record['message']}; {record['fix']}") for record in found]
+
+
+@pytest.fixture
+def healthy(wolf, model):
+    (wolf.path / "manager").touch()
+    (wolf.path / "linger").touch()
+    wolf.run("wolf-service", "install")
+    return wolf
+
+
+def test_a_healthy_installation_has_no_problems_and_costs_no_tokens(healthy, model):
+    assert problems(healthy, 0) == []
+    assert model.requests == []
+
+
+def test_missing_timers_are_a_warning(wolf, model):
+    ((name, status, text),) = problems(wolf, 0)
+    assert (name, status, "wolf-service install" in text) == ("timers", "warn", True)
+
+
+def test_a_broken_config_is_reported_once_with_its_line(healthy):
+    healthy.write("brain/config.json", '{\n"model": "x",\n}')
+    ((name, text),) = [(name, text) for name, status, text in problems(healthy, 1) if status == "fail"]
+    assert (name, "config.json: line 3" in text) == ("config", True)
+
+
+def test_each_fault_is_found_with_its_fix(healthy):
+    healthy.configure(providers={"lab": {"api": "openai", "base_url": healthy.closed_url}})
+    healthy.write("secrets.env", "").chmod(0o644)
+    healthy.write("brain/cortex.db", "not a database")
+    healthy.write("brain/hippocampus/notes/bad.md", "---\nkind: [\n---\nx\n")
+    healthy.write("brain/cerebellum/bad/SKILL.md", "---\nname: bad\ntools: 5\n---\n")
+    healthy.write(HEARTBEAT, "\n## Dayly (08:00)\n")
+    (healthy.path / "manager").write_text("wolf-flow@default.path\n")
+    (healthy.path / "linger").unlink()
+    found = {name: text for name, _, text in problems(healthy, 1)}
+    expected = {
+        "config": "chmod 600",
+        "model": "base_url",
+        "index": "bad.md",
+        "capabilities": "bad/SKILL.md",
+        "heartbeat": "line 2",
+        "timers": "journalctl --user -u wolf-flow@default.path",
+        "lingering": "loginctl enable-linger",
+    }
+    assert {name: part for name, part in expected.items() if part in found.get(name, "")} == expected

@@ -1,0 +1,28 @@
+"""wolf-doctor"""
+
+from dataclasses import asdict
+
+import click
+
+from wolftools.cli.common import chosen_workspace, command, show
+from wolftools.workspace.records import new_record
+
+
+@command("wolf-doctor")
+def main() -> None:
+    """Check the config, model, index, capabilities and timers, and say how to fix each problem.
+
+    \b
+    Example:
+      wolf-doctor | jq -r 'select(.status != "ok") | .fix'
+    """
+    from wolftools.automation.doctor.checks import examine
+
+    failed = False
+    for name, finding in examine(chosen_workspace()):
+        fix = f"\n{'':19}fix: {finding.fix}" if finding.fix else ""
+        show(
+            new_record("check", name=name, **asdict(finding)), f"{finding.status:<5} {name:<12} {finding.message}{fix}"
+        )
+        failed |= finding.status == "fail"
+    click.get_current_context().exit(int(failed))
