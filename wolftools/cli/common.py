@@ -20,7 +20,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 def _remember(context: click.Context, parameter: click.Parameter, value: Any) -> None:
     # `meta` is shared with subcommands, so these options work before or after their name.
     if value is not None and value is not False:
-        context.meta[f"wolf.{parameter.name}"] = value
+        context.meta[str(parameter.name).replace("shared_", "wolf.")] = value
 
 
 def shared_option(name: str) -> Any:
@@ -35,10 +35,10 @@ class Command(click.Command):
         self.context_settings.setdefault("help_option_names", ["-h", "--help"])
         kept: dict[str, Any] = {"expose_value": False, "callback": _remember}
         self.params += [
-            click.Option(["-w", "--workspace"], metavar="DIR", help="Use this workspace.", **kept),
-            click.Option(["-a", "--agent"], metavar="NAME", help="Use this named agent.", **kept),
-            click.Option(["--json"], is_flag=True, help="Print JSON Lines.", **kept),
-            click.Option(["--text"], is_flag=True, help="Print readable text.", **kept),
+            click.Option(["-w", "--workspace", "shared_workspace"], metavar="DIR", help="Use this workspace.", **kept),
+            click.Option(["-a", "--agent", "shared_agent"], metavar="NAME", help="Use this named agent.", **kept),
+            click.Option(["--json", "shared_json"], is_flag=True, help="Print JSON Lines.", **kept),
+            click.Option(["--text", "shared_text"], is_flag=True, help="Print readable text.", **kept),
         ]
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:

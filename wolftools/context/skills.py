@@ -10,7 +10,7 @@ PER_DESCRIPTION_WORD = 0.2  # So one shared word is chance, and two pass the def
 MESSAGE_CHARS = 4000
 
 _WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]|[^\W_\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+")
-_ENDING = re.compile(r"(?<=\w{3})(?:ing|ed|es|e|s)$")
+_ENDING = re.compile(r"(?<=\w{3})(?:ings?|ed|es|e|s)$")
 _FILLER = """a about all also an and any are as asked asks at be by can do does for from get has have how i if in into
 is it its me my need needs not of on one or please so that the their them then this to up use used user using want
 wants was what when where which who why will with you your"""
