@@ -53,6 +53,8 @@ def _loaded(path: Path, window: int | None, control: Control) -> _Engine:
 
 
 def _start(path: Path, window: int | None) -> _Engine:
+    # Threads that spin while they wait are several times slower on a busy machine. Read when the library loads.
+    os.environ.setdefault("OMP_WAIT_POLICY", "passive")
     import xllamacpp
 
     key = secrets.token_hex(16)

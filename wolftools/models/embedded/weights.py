@@ -24,13 +24,14 @@ HOW_LITTLE = (
 )
 
 
-def require_extra() -> None:
+def require_extra(purpose: str = "the embedded model") -> None:
     if not all(map(find_spec, ("xllamacpp", "gguf", "huggingface_hub"))):
-        raise missing_extra("local", "with no provider's key and no Ollama, the embedded model")
+        raise missing_extra("local", purpose)
 
 
 def fetch_default(control: Control) -> str:
     """Fetch the default model, or the last resort where the hub refuses it, and return its name."""
+    require_extra("no provider's key is set (such as ANTHROPIC_API_KEY) and no Ollama has a model; the embedded one")
     try:
         fetch(EMBEDDED_DEFAULT, control)
     except WolfError as error:
