@@ -15,6 +15,7 @@ def test_a_prompt_runs_as_a_job_at_the_ticks_time_and_its_reply_is_sent(wolf, mo
     assert tick(wolf, "2027-03-10T07:00", "2027-03-10T08:00") == [("briefing", "succeeded")]
     assert "What is on today?" in asked(model)
     assert "2027-03-10" in asked(model)
+    assert "Skill: reminders" not in asked(model)
     assert model.requests[0]["model"] == "small"
     assert [(message["to"], message["text"]) for message in outbox(wolf)] == [(None, "Glaze firing at ten.")]
     assert wolf.run("wolf-job", "list").record["job_id"] == "briefing"

@@ -87,11 +87,11 @@ def test_an_edit_is_noticed_by_the_next_tick_and_keeps_the_other_entries_places(
 
 
 def test_an_idle_tick_loads_no_parser_lock_or_http_library(wolf):
-    schedule(wolf, HOURLY)
-    tick(wolf, *at("09:30"))
-    imports = wolf.run(sys.executable, "-X", "importtime", BIN / "wolf-cron", "tick", "--now", *at("09:31")).err
+    schedule(wolf, "## Once (2090-01-01 08:00)\nrun: true\n")
+    wolf.run("wolf-cron", "tick")
+    imports = wolf.run(sys.executable, "-X", "importtime", BIN / "wolf-cron", "tick").err
     assert "heartbeat.idle" in imports
-    assert not [name for name in ("croniter", "filelock", "httpx", "subprocess", "sqlite3") if name in imports]
+    assert not [name for name in ("click", "croniter", "filelock", "httpx", "subprocess", "sqlite3") if name in imports]
 
 
 def test_a_slow_job_neither_overlaps_itself_nor_delays_the_others(wolf):
@@ -170,9 +170,10 @@ def test_a_damaged_record_of_claims_is_named_and_left_alone(wolf, content):
     assert path.read_text() == content
 
 
-def test_a_tick_drains_the_queue(wolf):
+def test_a_tick_with_nothing_due_still_drains_the_queue(wolf):
+    schedule(wolf, "")
     wolf.write("workflows/note.sh", '#!/bin/sh\n# on: kiln.cold\ntouch "$WOLF_WORKSPACE/fired"\n').chmod(0o755)
-    tick(wolf, *at("09:30"))
+    wolf.run("wolf-cron", "tick")
     wolf.run("wolf-flow", "emit", "kiln.cold")
-    tick(wolf, *at("09:31"))
-    assert (wolf.workspace / "fired").exists()
+    wolf.run("wolf-cron", "tick")
+    wait_for((wolf.workspace / "fired").exists)

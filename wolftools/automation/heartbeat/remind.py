@@ -35,7 +35,8 @@ def _carry_out(workspace: Workspace, reminder: Reminder, key: str, now: str | No
 
     request = new_record(
         "request",
-        message=f"{reminder.text}\n\n(This was set earlier in this conversation, and is now due. {QUIET_HINT})",
+        message=reminder.text,
+        attachments=[{"name": "about this message", "text": f"You were asked earlier to do this now. {QUIET_HINT}"}],
         session=reminder.session,
         scope=reminder.scope,
         guest=reminder.guest,

@@ -43,6 +43,8 @@ def cancel_run(workspace: Workspace, job_or_run: str) -> Run:
             cancel_file(workspace, member.run_id).touch()
     for member in unfinished:
         _see_out(workspace, member.run_id)
+    for member in unfinished:
+        cancel_file(workspace, member.run_id).unlink(missing_ok=True)
     return load_run(workspace, run.run_id)
 
 

@@ -85,10 +85,10 @@ def _take_turn(workspace: Workspace, run: Run, stop: Callable[[], bool], now: st
 
     request = new_record(
         "request",
-        message=_message(run),
+        message=f"{CARRY_ON}\n\n{run.task}" if run.attempt > 1 else run.task,
         session=terms.session or run.own_session,
         scope={"job": run.job_id},
-        attachments=run.attachments,
+        attachments=[*run.attachments, _briefing(run)],
         outside=terms.outside,
         literal=True,
         meta={"scheduled": True, "job_id": run.job_id, "run_id": run.run_id},
@@ -123,11 +123,12 @@ def _refuse(_question: Question) -> Choice:
     return "deny"
 
 
-def _message(run: Run) -> str:
+def _briefing(run: Run) -> Json:
+    """Attached, since words in the message would sway what is recalled and which skills join."""
     hint = f"You are running as the job {run.job_id}. Files that you write in the working directory are kept."
     if run.scheduled:
         hint += f" It runs on a schedule, with nobody watching. {QUIET_HINT}"
-    return (f"{CARRY_ON}\n\n" if run.attempt > 1 else "") + f"{run.task}\n\n({hint})"
+    return {"name": "about this run", "text": hint}
 
 
 def _finish(workspace: Workspace, run: Run, reply: Json) -> None:

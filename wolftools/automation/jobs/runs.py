@@ -102,14 +102,16 @@ def run_ids(folder: Path) -> list[str]:
 
 def each_run(workspace: Workspace, folder: Path | None = None) -> Iterator[Run]:
     """Newest first, each followed by its subjobs."""
-    for run_id in run_ids(folder or workspace.jobs):
+    folder = folder or workspace.jobs
+    for run_id in run_ids(folder):
+        if run_folder(workspace, run_id).parent != folder:
+            continue
         try:
             yield current_run(workspace, run_id)
         except InputError as error:
             if error.code != "no_run":
                 warn(str(error))
-        if (subjobs := run_folder(workspace, run_id) / SUBJOBS) != folder:
-            yield from each_run(workspace, subjobs)
+        yield from each_run(workspace, folder / run_id / SUBJOBS)
 
 
 def list_runs(workspace: Workspace, *, job: str | None = None, limit: int | None = None) -> Iterator[Json]:

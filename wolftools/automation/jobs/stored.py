@@ -20,7 +20,7 @@ def restore(kind: type[T], data: Any, source: object) -> T:
 def _convert(kind: Any, value: Any, name: str) -> Any:
     if isinstance(kind, UnionType):  # Always `X | None`.
         return None if value is None else _convert(get_args(kind)[0], value, name)
-    expected = dict if is_dataclass(kind) else int | float if kind is float else get_origin(kind) or kind
+    expected: Any = dict if is_dataclass(kind) else int | float if kind is float else get_origin(kind) or kind
     if not isinstance(value, expected):
         raise TypeError(f"{name} has the wrong kind of value")
     if isinstance(kind, type) and is_dataclass(kind):

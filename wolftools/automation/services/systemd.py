@@ -20,7 +20,8 @@ class Unit:
 
 
 def has_user_manager() -> bool:
-    return _ask("systemctl", "--user", "show-environment") is not None
+    done = _run("systemctl", "--user", "show-environment")
+    return done.returncode == 0 and "ignoring" not in done.stderr  # In a chroot it says so, and succeeds.
 
 
 def is_lingering() -> bool:

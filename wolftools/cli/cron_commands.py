@@ -1,0 +1,182 @@
+"""The subcommands of wolf-cron."""
+
+import time
+
+import click
+
+from wolftools.cli.common import chosen_workspace, complain, group, show, wants_json
+from wolftools.workspace.jsontext import Json
+from wolftools.workspace.paths import Workspace
+from wolftools.workspace.text import one_line
+
+EXIT_STATUS = {"succeeded": 0, "skipped": 0, "limit": 3, "pending": 3}
+
+now_option = click.option("--now", metavar="TIME", help="Act as if it were this time, as in 2026-03-10T08:00.")
+
+
+@group("wolf-cron")
+def main() -> None:
+    """Run what is due in heartbeat.md, and keep reminders.
+
+    \b
+    Examples:
+      wolf-cron list
+      wolf-cron run morning-briefing
+      wolf-cron remind "in 20m" "take the bread out"
+    """
+
+
+@main.command("list")
+@click.option("--reminders", is_flag=True, help="Show only the reminders.")
+@now_option
+def list_(reminders: bool, now: str | None) -> None:
+    """Show each schedule and reminder, with its next and last run."""
+    from wolftools.automation.heartbeat.listing import coming_heartbeats
+    from wolftools.workspace.records import error_record
+
+    workspace = chosen_workspace()
+    records, problems = coming_heartbeats(workspace, workspace.now(now))
+    if reminders:
+        records, problems = [record for record in records if record["kind"] == "reminder"], []
+    width = max((len(record["id"]) for record in records), default=0)
+    for record in records:
+        show(record, _schedule_line(record, width))
+    for problem in problems:
+        show(error_record("wolf-cron", problem, {}), "")
+        complain(str(problem))
+    click.get_current_context().exit(max((problem.status for problem in problems), default=0))
+
+
+@main.command()
+@now_option
+@click.option("--wait", is_flag=True, help="Wait for the jobs to end, and show how each did.")
+def tick(now: str | None, wait: bool) -> None:
+    """Start whatever is due. A timer or a crontab line runs this every minute."""
+    from wolftools.automation.heartbeat.idle import is_idle
+    from wolftools.workspace.queue import has_work
+
+    workspace = chosen_workspace()
+    wants_json()  # Refuses a clash of flags before anything is claimed.
+    try:
+        if not is_idle(workspace, time.time() if now is None else workspace.now(now).timestamp()):
+            _start_due(workspace, now, wait)
+    finally:
+        if has_work(workspace):
+            from wolftools.automation.services.launch import start_dispatcher
+
+            start_dispatcher(workspace, wait=wait)
+
+
+@main.command()
+@click.argument("name")
+@now_option
+def run(name: str, now: str | None) -> None:
+    """Run one entry now, here, as its schedule would."""
+    from wolftools.automation.heartbeat.agenda import find_entry
+    from wolftools.automation.heartbeat.listing import outcome_record
+    from wolftools.automation.heartbeat.worker import work_now
+    from wolftools.automation.jobs.cancel import stop_on_signals
+    from wolftools.automation.outbox.delivery import flush
+
+    workspace = chosen_workspace()
+    entry = find_entry(workspace, name)
+    outcome = work_now(workspace, entry, workspace.now(now), stop_on_signals(), moved_clock=now is not None)
+    flush(workspace)
+    if outcome:
+        show(outcome_record(entry, outcome), outcome.text if outcome.status == "succeeded" else "")
+        if outcome.status != "succeeded":
+            complain(f"{entry.id}: {outcome.status}: {outcome.text}")
+        click.get_current_context().exit(EXIT_STATUS.get(outcome.status, 1))
+
+
+@main.command(hidden=True)
+@click.argument("entry_id")
+def work(entry_id: str) -> None:
+    """Run the slot that a tick has claimed."""
+    from wolftools.automation.heartbeat.worker import work_queued
+    from wolftools.automation.jobs.cancel import stop_on_signals
+    from wolftools.automation.outbox.delivery import flush
+
+    workspace = chosen_workspace()
+    if outcome := work_queued(workspace, entry_id, stop_on_signals()):
+        complain(f"{entry_id}: {outcome.status}: {one_line(outcome.text, 200)}")
+        flush(workspace)
+
+
+@main.command()
+@click.argument("when")
+@click.argument("words", metavar="TEXT", nargs=-1, required=True)
+@click.option("--task", is_flag=True, help="Have the agent carry TEXT out, and not merely say it.")
+@click.option("--session", default="main", metavar="NAME", help="Return to this conversation.")
+@click.option("--scope", multiple=True, metavar="K=V", help="Fire with this scope.")
+@click.option("--guest", is_flag=True, help="Fire with a guest's rights, in the guest's session.")
+@click.option("--outside", is_flag=True, help="Treat TEXT as having come from outside.")
+@now_option
+def remind(
+    when: str,
+    words: tuple[str, ...],
+    task: bool,
+    session: str,
+    scope: tuple[str, ...],
+    guest: bool,
+    outside: bool,
+    now: str | None,
+) -> None:
+    """Set a reminder. WHEN is like "in 20m", 16:00, 2027-02-03T16:00 or "Daily (08:00)"."""
+    from wolftools.automation.heartbeat.listing import coming_heartbeats
+    from wolftools.automation.heartbeat.reminders import Reminder, new_reminder_id, resolve_when, save_reminder
+    from wolftools.workspace.scope import check_scope, guest_session, parse_pairs
+
+    workspace = chosen_workspace()
+    moment, checked = workspace.now(now), check_scope(parse_pairs(scope))
+    reminder = Reminder(
+        id=new_reminder_id(),
+        text=" ".join(words),
+        when=resolve_when(workspace, when, moment),
+        set_at=moment.timestamp(),
+        session=guest_session(checked) if guest else session,
+        task=task,
+        scope=checked,
+        guest=guest,
+        outside=outside,
+    )
+    save_reminder(workspace, reminder)
+    for record in coming_heartbeats(workspace, moment)[0]:
+        if record["id"] == reminder.id:
+            show(record, _schedule_line(record, 0))
+
+
+@main.command()
+@click.argument("reminder_id", metavar="ID")
+def cancel(reminder_id: str) -> None:
+    """Cancel a reminder."""
+    from wolftools.automation.heartbeat.agenda import reminder_entry
+    from wolftools.automation.heartbeat.claims import Outcome
+    from wolftools.automation.heartbeat.listing import outcome_record
+    from wolftools.automation.heartbeat.reminders import cancel_reminder
+
+    entry = reminder_entry(cancel_reminder(chosen_workspace(), reminder_id))
+    show(outcome_record(entry, Outcome("cancelled", entry.prompt)), f"cancelled: {entry.name}")
+
+
+def _start_due(workspace: Workspace, now: str | None, wait: bool) -> None:
+    from wolftools.automation.heartbeat.claims import Outcome
+    from wolftools.automation.heartbeat.listing import outcome_record
+    from wolftools.automation.heartbeat.tick import INTERRUPTED, claim_due, run_workers, start_workers
+
+    found = claim_due(workspace, workspace.now(now), moved_clock=now is not None)
+    for problem in found.problems:
+        complain(str(problem))
+    if wait:
+        outcomes = run_workers(workspace, found.waiting)
+    else:
+        start_workers(workspace, found.waiting)
+        outcomes = [(entry, Outcome("queued")) for entry in found.waiting]
+    for entry, outcome in [*((entry, INTERRUPTED) for entry in found.interrupted), *outcomes]:
+        show(outcome_record(entry, outcome), f"{entry.id}: {outcome.status}  {one_line(outcome.text, 200)}".rstrip())
+
+
+def _schedule_line(record: Json, width: int) -> str:
+    coming, last = ((record[key] or "-")[:16].replace("T", " ") for key in ("next", "last"))
+    about = record["name"] if record["kind"] == "reminder" else record["schedule"]
+    return f"{record['id']:<{width}}  next {coming:<16}  last {last:<16} {record['status'] or '':<11}  {about}"
