@@ -1,0 +1,1 @@
+"""The HTTP daemon and its web page."""

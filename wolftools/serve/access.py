@@ -1,0 +1,73 @@
+"""The daemon's token and address, kept in `store/`, which the gate shields from the model."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from wolftools.workspace.errors import InputError
+from wolftools.workspace.files import check_version, read_json, write_json
+from wolftools.workspace.jsontext import Json
+from wolftools.workspace.locks import is_held, locked
+from wolftools.workspace.paths import Workspace
+from wolftools.workspace.records import new_record
+
+VERSION = 1
+ADDRESS = "127.0.0.1"
+SHORTEST_TOKEN = 16
+
+
+def stored_token(workspace: Workspace) -> str | None:
+    path = _token_file(workspace)
+    if not (stored := read_json(path)):
+        return None
+    check_version(stored, VERSION, path)
+    token = stored.get("token")
+    if not isinstance(token, str) or len(token) < SHORTEST_TOKEN or not token.isascii():
+        raise InputError(f'{path}: "token" needs {SHORTEST_TOKEN} ASCII characters; delete the file to get a new one')
+    return token
+
+
+def lasting_token(workspace: Workspace) -> str:
+    """The same at every start, so that webhooks and signed-in browsers outlive a restart."""
+    with locked(workspace.lock_file("serve-token")):
+        if not (token := stored_token(workspace)):
+            token = os.urandom(24).hex()
+            write_json(_token_file(workspace), {"version": VERSION, "token": token}, mode=0o600)
+    return token
+
+
+def listening_record(port: int, token: str | None) -> Json:
+    return new_record("listening", url=f"http://{ADDRESS}:{port}", token=token)
+
+
+@contextmanager
+def registered(workspace: Workspace, port: int) -> Iterator[None]:
+    """A held lock marks the port, so a daemon that was killed leaves no address that a stranger could take over."""
+    path = _ports(workspace) / f"{port}.lock"
+    with locked(path):
+        try:
+            yield
+        finally:
+            path.unlink(missing_ok=True)
+
+
+def running_daemons(workspace: Workspace) -> list[Json]:
+    """A `listening` record for each daemon of this workspace."""
+    ports = [int(path.stem) for path in _ports(workspace).glob("*.lock") if path.stem.isdecimal() and is_held(path)]
+    return [listening_record(port, stored_token(workspace)) for port in sorted(ports)]
+
+
+def output_is_journal() -> bool:
+    """systemd names the stream that it logs, as systemd.exec(5) describes."""
+    status = os.fstat(sys.stdout.fileno())
+    return os.environ.get("JOURNAL_STREAM") == f"{status.st_dev}:{status.st_ino}"
+
+
+def _token_file(workspace: Workspace) -> Path:
+    return workspace.store / "serve/token.json"
+
+
+def _ports(workspace: Workspace) -> Path:
+    return workspace.store / "serve/ports"

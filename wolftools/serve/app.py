@@ -1,0 +1,105 @@
+"""The table of routes, and how what they return or raise becomes a response."""
+
+from collections.abc import Awaitable, Callable
+from inspect import iscoroutinefunction
+from pathlib import Path
+from typing import Any
+
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.routing import Route
+from starlette.types import ASGIApp
+
+from wolftools.serve.answers import error_response, json_response, unexpected
+from wolftools.serve.calls import Call, read_body
+from wolftools.serve.guard import Guard
+from wolftools.serve.routes import activity, files, memory, sessions, snapshots, turns, webhooks
+from wolftools.serve.turns import Turns
+from wolftools.workspace.errors import InputError, WolfError, from_os_error
+from wolftools.workspace.paths import Workspace
+from wolftools.workspace.records import new_record
+
+Handler = Callable[[Call], Any]  # Gives a Response, a record or a list of records. A plain function gets a thread.
+Endpoint = Callable[[Request], Awaitable[Response]]
+
+ROUTES: dict[str, dict[str, Handler]] = {
+    "/api/turns": {"GET": turns.under_way, "POST": turns.start},
+    "/api/turns/{name}": {"GET": turns.rejoin},
+    "/api/approvals": {"GET": turns.approvals},
+    "/api/approvals/{name}": {"POST": turns.settle},
+    "/api/macros": {"GET": turns.macros},
+    "/api/sessions": {"GET": sessions.listing, "POST": sessions.fresh},
+    "/api/sessions/{name:path}/stop": {"POST": sessions.stop},
+    "/api/sessions/{name:path}/steer": {"POST": sessions.steer},
+    "/api/sessions/{name:path}/branch": {"POST": sessions.branch},
+    "/api/sessions/{name:path}/undo": {"POST": sessions.undo},
+    "/api/sessions/{name:path}": {"GET": sessions.history},
+    "/api/snapshots": {"GET": snapshots.listing},
+    "/api/snapshots/{name}": {"GET": snapshots.context},
+    "/api/snapshots/{name}/diff": {"GET": snapshots.diff},
+    "/api/files": {"GET": files.search},
+    "/api/files/{name:path}": {"GET": files.read, "PUT": files.write},
+    "/api/markdown": {"POST": files.markdown},
+    "/api/search": {"GET": memory.search},
+    "/api/notes": {"POST": memory.add_note},
+    "/api/changes": {"GET": memory.changes},
+    "/api/changes/{name}/undo": {"POST": memory.undo},
+    "/api/workspace": {"GET": activity.about},
+    "/api/schedule": {"GET": activity.schedule},
+    "/api/jobs": {"GET": activity.jobs},
+    "/api/jobs/{name}": {"GET": activity.job},
+    "/api/runs": {"GET": activity.workflow_runs},
+    "/api/usage": {"GET": activity.usage},
+    "/api/webhooks/{name}": {"POST": webhooks.receive},
+}
+
+PAGE = Path(__file__).with_name("page")
+MEDIA_TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
+
+
+def create_app(workspace: Workspace, token: str, running: Turns) -> ASGIApp:
+    public = {"/health": _fixed(json_response(new_record("health", status="ok")).body, "application/json")}
+    for path in PAGE.rglob("*"):
+        if media_type := MEDIA_TYPES.get(path.suffix):
+            public[f"/{path.relative_to(PAGE)}".removesuffix("index.html")] = _fixed(path.read_bytes(), media_type)
+    app = Starlette(
+        routes=[
+            *(Route(path, _endpoint(workspace, running, by), methods=list(by)) for path, by in ROUTES.items()),
+            *(Route(path, endpoint) for path, endpoint in public.items()),
+        ],
+        exception_handlers=dict.fromkeys((WolfError, OSError, HTTPException, ClientDisconnect, Exception), _failed),
+    )
+    app.router.redirect_slashes = False
+    return Guard(app, token=token, public_paths=public, proxy_hosts=workspace.config.strings("serve.hosts"))
+
+
+def _fixed(content: bytes | memoryview, media_type: str) -> Endpoint:
+    async def endpoint(_: Request) -> Response:
+        return Response(content, media_type=media_type)
+
+    return endpoint
+
+
+def _endpoint(workspace: Workspace, running: Turns, handlers: dict[str, Handler]) -> Endpoint:
+    async def endpoint(request: Request) -> Response:
+        handler = handlers["GET" if request.method == "HEAD" else request.method]
+        call = Call(workspace, running, request, await read_body(request))
+        answer = await (handler(call) if iscoroutinefunction(handler) else run_in_threadpool(handler, call))
+        return answer if isinstance(answer, Response) else json_response(workspace.secrets.redact(answer))
+
+    return endpoint
+
+
+async def _failed(request: Request, failure: Exception) -> Response:
+    if isinstance(failure, HTTPException):
+        code = "wrong_method" if failure.status_code == 405 else "not_found"
+        problem = f"no route for {request.method} {request.scope['path'][:200]}; wolf-serve(1) lists them"
+        return error_response(InputError(problem, code=code), failure.headers)
+    if isinstance(failure, ClientDisconnect):
+        return error_response(InputError("the request was cut short; send it again"))
+    if isinstance(failure, OSError):
+        return error_response(from_os_error(failure))
+    return error_response(failure if isinstance(failure, WolfError) else unexpected(failure))

@@ -1,0 +1,186 @@
+"""The workspace's files as its owner may see and change them from a browser."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+from wolftools.capabilities.protected import SecretFiles, real, within
+from wolftools.context.attachments import image_type
+from wolftools.workspace import limits
+from wolftools.workspace.errors import InputError, LimitError, WolfError
+from wolftools.workspace.files import decode, read_bytes, read_json, write_file
+from wolftools.workspace.jsontext import Json, to_json
+from wolftools.workspace.locks import locked
+from wolftools.workspace.paths import Workspace
+from wolftools.workspace.records import new_record
+from wolftools.workspace.secrets import MASK, keys_in
+from wolftools.workspace.text import clip
+from wolftools.workspace.versioning import holds_key
+
+LONGEST_NAME_BYTES = 255
+MATCHES_PER_FILE = 5
+EXCERPT_CHARS = 200
+NOT_SEARCHED = (".debug", "node_modules", "__pycache__")  # Snapshots would repeat every match many times over.
+OPAQUE_SETTINGS = ("env", "headers")  # A key may stand in these under any name.
+
+_CREDENTIALS_IN_URL = re.compile(r"(?<=://)[^/@\s]+(?=@)|(?:(?<=key=)|(?<=token=))[^&\s]+", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Content:
+    data: bytes
+    media_type: str
+    writable: bool = True
+
+    @property
+    def etag(self) -> str:
+        return f'"{sha256(self.data).hexdigest()[:32]}"'
+
+
+class Files:
+    """Every `name` is relative to the workspace."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace, self._root = workspace, real(workspace.root)
+        self._secret_files = SecretFiles(workspace)
+        self._configs = (real(workspace.config_file), real(workspace.wolffish_config_file))
+
+    def locate(self, name: str) -> Path:
+        """The file that a name leads to, unless it is protected or outside the workspace."""
+        if "\0" in name or any(len(part.encode(errors="replace")) > LONGEST_NAME_BYTES for part in name.split("/")):
+            raise InputError(f"{name[:80]!r} cannot name a file; choose another name")
+        if reason := self._why_protected(self._root / name):
+            raise LimitError(f"{name}: {reason}; use an editor on the machine itself", code="protected")
+        return real(self._root / name)
+
+    def is_folder(self, name: str) -> bool:
+        return os.path.isdir(self._root / name)
+
+    def listing(self, name: str) -> list[Json]:
+        """Folders first. What is protected is named, and nothing more."""
+        entries = [self._describe(path) for path in self.locate(name).iterdir()]
+        return sorted(entries, key=lambda entry: (not entry["folder"], entry["name"].casefold()))
+
+    def read(self, name: str) -> Content:
+        """A file as it is, unless it holds keys: those are masked."""
+        if self._is_config(self._root / name):
+            config = read_json(self._root / name)
+            masked = self._workspace.secrets.redact(_masked(config, keys_in(config)))
+            return Content(f"{to_json(masked, indent=2)}\n".encode(), "application/json", writable=False)
+        if not (path := self.locate(name)).is_file():
+            raise InputError(f"{name}: no such file in {self._workspace.root}", code="not_found")
+        data = read_bytes(path)
+        if holds_key(self._workspace, path):
+            text = decode(data, name, lenient=True).replace("\0", "")
+            data = self._workspace.secrets.redact(text).encode()
+        return Content(data, _media_type(data))
+
+    def write(self, name: str, data: bytes, *, if_match: str | None, only_new: bool) -> tuple[Content, bool]:
+        """Replace or create a file. Returns it as it would now be read, and whether it is new."""
+        path = self.locate(name)
+        with locked(self._workspace.lock_file("files")):
+            is_new = not path.exists()
+            blocked = next(parent for parent in path.parents if parent.exists()).is_file() if is_new else False
+            if blocked or name.endswith("/") or not (is_new or path.is_file()):
+                raise InputError(f"{name}: a file cannot go there; choose another name", code="conflict")
+            if only_new and not is_new:
+                raise InputError(f"{name} exists already; choose another name", code="changed")
+            if if_match is not None and (is_new or not _matches(if_match, self.read(name).etag)):
+                raise InputError(f"{name} has changed since you read it; read it again", code="changed")
+            if MASK.encode() in data and holds_key(self._workspace, path):
+                problem = f"saving would put {MASK} in the place of a key; take that out, or edit it on the machine"
+                raise InputError(f"{name}: {problem}", code="conflict")
+            write_file(path, data)
+            return self.read(name), is_new
+
+    def search(self, query: str) -> Iterator[Json]:
+        """The file names and the lines that hold every word of the query, in any letter case."""
+        words = query.casefold().split()
+        for path in self._walk() if words else ():
+            name = self._name(path)
+            in_name = [(None, "")] if all(word in name.casefold() for word in words) else []
+            found = [*in_name, *self._matching_lines(path, words)]
+            if found and not self._why_protected(path):
+                yield from (new_record("match", name=name, path=str(path), line=n, text=text) for n, text in found)
+
+    def _walk(self) -> Iterator[Path]:
+        """What people write comes before the logs, which are large."""
+        logs = [real(folder) for folder in (self._workspace.conversations, self._workspace.corpus)]
+        for top in (self._root, *logs):
+            for folder, below, names in os.walk(top):
+                paths = (Path(folder, name) for name in sorted(below) if name not in NOT_SEARCHED)
+                below[:] = [path.name for path in paths if path not in logs and not self._why_protected(path)]
+                paths = (Path(folder, name) for name in sorted(names, reverse=True))
+                yield from (path for path in paths if path.is_relative_to(self._root) and not path.is_symlink())
+
+    def _matching_lines(self, path: Path, words: list[str]) -> list[tuple[int, str]]:
+        text = ""
+        with suppress(OSError, WolfError):
+            text = decode(read_bytes(path, limits.ATTACHMENT_BYTES), path) if path.is_file() else ""
+        folded = (text := self._workspace.secrets.redact(text)).casefold()
+        if "\0" in text or not all(word in folded for word in words):
+            return []
+        found = []
+        for number, (line, lowered) in enumerate(zip(text.split("\n"), folded.split("\n"), strict=True), 1):
+            if all(word in lowered for word in words):
+                start = max(lowered.find(words[0]) - EXCERPT_CHARS // 3, 0)
+                found.append((number, ("…" if start else "") + clip(line[start:].strip(), EXCERPT_CHARS)))
+                if len(found) == MATCHES_PER_FILE:
+                    break
+        return found
+
+    def _describe(self, path: Path) -> Json:
+        protected = not self._is_config(path) and bool(self._why_protected(path))
+        record = new_record("file", name=self._name(path), path=str(path), folder=os.path.isdir(path))
+        record |= {"protected": protected, "size": None}
+        if not protected and not record["folder"]:
+            with suppress(OSError):
+                record["size"] = path.stat().st_size
+        return record
+
+    def _name(self, path: Path) -> str:
+        return str(path.relative_to(self._root))
+
+    def _is_config(self, path: Path) -> bool:
+        return "\0" not in str(path) and real(path) in self._configs and os.path.isfile(path)
+
+    def _why_protected(self, path: Path) -> str | None:
+        target = real(path)
+        if not target.is_relative_to(self._root):
+            return "it leads outside the workspace"
+        if ".git" in map(str.casefold, target.relative_to(self._root).parts):
+            return "it is git's own"
+        if target.name.casefold() == "run.json" and within(target, real(self._workspace.jobs)):
+            return "it holds what a job is allowed to do"
+        return "it may hold keys" if self._secret_files.why(path) else None
+
+
+def _matches(header: str, etag: str) -> bool:
+    # A proxy that compresses marks the tag weak, and a shell easily eats its quotes.
+    return any(tag.strip().removeprefix("W/").strip('"') in ("*", etag.strip('"')) for tag in header.split(","))
+
+
+def _media_type(data: bytes) -> str:
+    """Never one that a browser would run."""
+    if image := image_type(data):
+        return image
+    with suppress(InputError):
+        if "\0" not in decode(data, ""):
+            return "text/plain; charset=" + {b"\xff": "utf-16le", b"\xfe": "utf-16be"}.get(data[:1], "utf-8")
+    return "application/octet-stream"
+
+
+def _masked(value: Any, keys: set[str], *, opaque: bool = False) -> Any:
+    """Also the keys that are too short to be masked wherever they appear, and the passwords in addresses."""
+    if isinstance(value, dict):
+        return {name: _masked(child, keys, opaque=name in OPAQUE_SETTINGS or opaque) for name, child in value.items()}
+    if isinstance(value, list):
+        return [_masked(child, keys, opaque=opaque) for child in value]
+    if not isinstance(value, str):
+        return value
+    return MASK if opaque or value in keys else _CREDENTIALS_IN_URL.sub(MASK, value)

@@ -1,0 +1,106 @@
+// Snapshots: what went into a prompt, what stayed out, and how it differs from another.
+
+import * as api from "../lib/api.js";
+import { diff, empty, fill, h, listLink, status } from "../lib/dom.js";
+import { count, plural, when } from "../lib/format.js";
+import { fileLink, link, relative } from "../lib/routes.js";
+
+const LISTED = 100;
+
+const nameOf = (context) => context.snapshot.split("/").pop().replace(/\.md$/, "");
+
+export async function snapshotsView(route) {
+  const listed = await api.get(`snapshots?limit=${LISTED}`);
+  const wanted = route.name || listed[0]?.name;
+  if (!wanted) return h("p.empty.centred", "No snapshot yet. Each turn leaves one: the exact prompt, and why.");
+  const context = await api.get(api.path`snapshots/${wanted}`);
+  const entries = listed.map(({ name, message, time, session, tokens }) => {
+    const detail = `${when(time)} · ${session} · ${plural(tokens.total, "token")}`;
+    return listLink(link("snapshots", name), name === nameOf(context), message || "(attachment)", detail);
+  });
+  return h(`div.split.snapshots${route.name ? "" : ".listing"}`,
+    h("aside", { ariaLabel: "Snapshots" }, h("div.entries", entries)),
+    h("section.pane",
+      h("header.bar",
+        h("h1", context.message || "(attachment)"),
+        h("a.button.quiet.phone-only", { href: link("snapshots") }, "All"),
+        h("a.button", { href: fileLink(context.snapshot, 1) }, "Exact prompt"),
+      ),
+      h("div.scroller", h("div.column.wide", tokenBar(context), taken(context), leftOut(context), comparison(context, listed))),
+    ),
+  );
+}
+
+function tokenBar({ tokens: { total, budget, ...sections }, session, turn_id, tainted, reset }) {
+  const used = Object.entries(sections).filter(([, size]) => size > 0);
+  return h("section",
+    h("h2", plural(total, "token"), h("small", `${Math.round((100 * total) / budget)}% of a budget of ${count(budget)}`)),
+    h("div.token-bar", { role: "img", ariaLabel: "Tokens by section" },
+      used.map(([section, size]) => h("span", { title: `${section}: ${size}`, dataset: { section }, style: { flexGrow: size } })),
+    ),
+    h("ul.legend", used.map(([section, size]) => h("li", h("i", { dataset: { section } }), section, h("b", count(size))))),
+    h("small",
+      h("a", { href: link("chat", session) }, session), ` · ${turn_id}`,
+      reset && ` · prefix reset: ${reset}`,
+      tainted && " · holds text from outside",
+    ),
+  );
+}
+
+function taken({ memory, skills, thresholds }) {
+  return h("section",
+    h("h2", "Recalled", thresholds && h("small", `from a score of ${thresholds.memory}; skills from ${thresholds.skills}`)),
+    memory.map(fragment),
+    skills.map(({ name, score }) => scored(score, h("p", "The skill ", h("b", name)))),
+    !memory.length && !skills.length && empty("Nothing scored high enough."),
+  );
+}
+
+function leftOut({ left_out = {}, cut, thresholds }) {
+  const { memory = [], skills = [] } = left_out;
+  const why = (score) => (score < thresholds.skills ? `under the threshold of ${thresholds.skills}` : "others scored higher");
+  return h("section.left-out",
+    h("h2", "Left out"),
+    cut.map((what) => scored(null, h("p", what), h("small", "cut to fit the budget"))),
+    memory.map(fragment),
+    skills.map(({ name, score }) => scored(score, h("p", "The skill ", h("b", name)), h("small", why(score)))),
+    !cut.length && !memory.length && !skills.length && empty("Nothing."),
+  );
+}
+
+function fragment({ text, source, line, score, reason, outside }) {
+  return scored(score,
+    h("p", text, outside && [" ", status("outside")]),
+    h("small", source && h("a", { href: fileLink(source, line) }, `${relative(source)}:${line}`), reason && ` · ${reason}`),
+  );
+}
+
+function scored(score, ...body) {
+  const meter = score > 0 && [score.toFixed(2), h("span", h("i", { style: { width: `${100 * Math.min(score, 1)}%` } }))];
+  return h("div.fragment", h("div.score", meter || "–"), h("div", body));
+}
+
+function comparison(context, listed) {
+  const own = nameOf(context);
+  const others = listed.filter(({ name }) => name !== own);
+  if (!others.length) return null;
+  const previous = others.find(({ name, session }) => name < own && session === context.session);
+  const choice = h("select", { ariaLabel: "Compare with" },
+    h("option", { value: "" }, "Choose a turn"),
+    others.map(({ name, time, message }) => h("option", { value: name }, `${when(time)} · ${message.slice(0, 50)}`)),
+  );
+  const result = h("div");
+  choice.onchange = async () => {
+    const other = others.find(({ name }) => name === choice.value);
+    if (!other) return fill(result);
+    const { text } = await api.get(api.path`snapshots/${own}/diff?from=${other.name}`);
+    const changes = Object.entries(context.tokens)
+      .map(([section, size]) => [section, size - (other.tokens[section] ?? 0)])
+      .filter(([, change]) => change)
+      .map(([section, change]) => h("li", section, h("b", `${change > 0 ? "+" : ""}${count(change)}`)));
+    if (other.name === choice.value) fill(result, h("ul.legend", changes), text ? diff(text) : empty("They are the same."));
+  };
+  choice.value = previous?.name ?? "";
+  choice.onchange();
+  return h("section", h("h2", "Changes since", choice), result);
+}

@@ -1,0 +1,54 @@
+"""The prompts that were sent."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime
+from difflib import unified_diff
+from itertools import islice
+from pathlib import Path
+
+from wolftools.context.snapshots import find_snapshot, list_snapshots, snapshot_record
+from wolftools.serve.calls import Call
+from wolftools.workspace.errors import InputError, WolfError
+from wolftools.workspace.files import read_text
+from wolftools.workspace.jsontext import Json
+from wolftools.workspace.paths import Workspace
+from wolftools.workspace.records import new_record
+from wolftools.workspace.text import clip
+
+
+def listing(call: Call) -> list[Json]:
+    wanted = (summary for summary in _summaries(call.workspace) if call.query("session") in (None, summary["session"]))
+    return list(islice(wanted, call.limit()))
+
+
+def context(call: Call) -> Json:
+    return snapshot_record(call.workspace, find_snapshot(call.workspace, call.name))
+
+
+def diff(call: Call) -> Json:
+    if not (earlier := call.query("from")):
+        raise InputError("name the snapshot to compare with, as in ?from=TURN_ID")
+    old, new = (find_snapshot(call.workspace, name) for name in (earlier, call.name))
+    lines = unified_diff(_prompt_lines(old), _prompt_lines(new), old.stem, new.stem, n=2, lineterm="")
+    return new_record("diff", **{"from": old.stem}, to=new.stem, text="\n".join(lines))
+
+
+def _summaries(workspace: Workspace) -> Iterator[Json]:
+    for path in list_snapshots(workspace):
+        with suppress(WolfError, KeyError, ValueError):  # Wolffish's have no record beside them.
+            record = snapshot_record(workspace, path)
+            time = datetime.strptime(path.stem, "context-%Y%m%d-%H%M%S-%f").replace(tzinfo=workspace.timezone)
+            yield new_record(
+                "snapshot",
+                name=path.stem,
+                path=str(path),
+                time=time.astimezone(workspace.timezone).isoformat(timespec="milliseconds"),
+                message=clip(" ".join(record["message"].split()), 120),
+                **{key: record[key] for key in ("turn_id", "session", "tokens")},
+            )
+
+
+def _prompt_lines(path: Path) -> list[str]:
+    """Less the comments at the top, which differ every time."""
+    return read_text(path, lenient=True).partition("\n\n")[2].split("\n")
