@@ -7,6 +7,7 @@ from support.home import wait_for
 from support.hub_server import hub
 from support.smollm import smollm_folder
 
+from wolftools.models.embedded.convert import convert
 from wolftools.models.embedded.weights import best_gguf
 from wolftools.models.presets import EMBEDDED_DEFAULT, EMBEDDED_LAST_RESORT
 
@@ -25,19 +26,20 @@ def test_with_no_key_and_no_server_a_turn_is_answered(home):
     assert home.config["model"] == f"embedded/{EMBEDDED_LAST_RESORT}"
     assert "Paris" in home.read("brain/conversations/*")
 
-    # From here on the hub is gone, and the converted file stands in for the default model's.
-    second = home.run("wolf", "--bare", "--json", QUESTION, timeout=400)
-    assert (second.err, second.record["usage"]["cost"]) == ("", 0)
+    without_hub = home.run("wolf", "--new", "--json", "hello", timeout=400)
+    assert (without_hub.err, without_hub.record["usage"]["cost"]) == ("", 0)
 
-    (converted,) = home.path.glob(".cache/wolftools/models/*.gguf")
-    home.run("wolf-init", "-a", "other")
-    with hub({EMBEDDED_DEFAULT: {"README.md": converted, "model-Q8_0.gguf": converted}}) as url:
-        third = home.run("wolf", "-a", "other", "--bare", "--dry-run", QUESTION, env={"HF_ENDPOINT": url})
-        assert "downloading" not in third.err
-        home.write("../agents/other/brain/config.json", '{"providers": {"embedded": {"max_output": 8}}}')
-        third = home.run("wolf", "-a", "other", "--bare", "--json", QUESTION, env={"HF_ENDPOINT": url}, timeout=400)
-    assert third.record["model"] == f"embedded/{EMBEDDED_DEFAULT}"
-    assert "toy" not in third.err
+
+def test_the_default_is_taken_where_the_hub_gives_it(wolf, tmp_path):
+    stand_in = tmp_path / "stand-in.gguf"
+    convert(smollm_folder(), stand_in)
+    wolf.configure(providers={"embedded": {"extra_body": {"stop": [" "]}}})
+    with hub({EMBEDDED_DEFAULT: {"README.md": stand_in, "model-Q8_0.gguf": stand_in}}) as url:
+        assert wolf.run("wolf", "--bare", "--dry-run", QUESTION, env={"HF_ENDPOINT": url}).err == ""
+        done = wolf.run("wolf", "--bare", "--json", QUESTION, env={"HF_ENDPOINT": url}, timeout=400)
+    assert done.record["model"] == wolf.config["model"] == f"embedded/{EMBEDDED_DEFAULT}"
+    assert f"downloading {EMBEDDED_DEFAULT}" in done.err
+    assert "toy" not in done.err
 
 
 def test_a_folder_that_the_user_names_is_used_and_ctrl_c_stops_it(wolf):

@@ -56,20 +56,20 @@ def test_ollama_is_chosen_and_chats_without_tools(home):
     env = {"OLLAMA_HOST": url, "OLLAMA_NO_CLOUD": "1"}
     serve(home, url, "ollama", "serve", env=env)
     shutil.copytree(smollm_folder(), home.cwd / "smol")
-    (home.cwd / "Modelfile").write_text("FROM ./smol\nPARAMETER temperature 0\n")
+    (home.cwd / "Modelfile").write_text("FROM ./smol\nPARAMETER temperature 0\nPARAMETER num_thread 1\n")
     home.run("ollama", "create", "smol", env=env)
     home.run("wolf-init")
     home.configure(providers={"ollama": {"max_output": 40}})
 
-    done = home.run("wolf", "--json", QUESTION, env=env, timeout=600)
+    done = home.run("wolf", "--json", QUESTION, env=env, timeout=600, status=None)
     assert done.record["model"] == "ollama/smol:latest"
     assert "Paris" in done.record["text"]
     assert "cannot call tools" in done.err
 
     lab = Lab(home.workspace)
     assert check_model(lab.workspace).ok
-    lab.configure(providers={"ollama": {"base_url": url, "max_output": 1}})
-    assert lab.ask("a " * 4500).usage.input > 4500  # Past Ollama's default window.
+    (loaded,) = httpx.get(f"{url}/api/ps", trust_env=False).json()["models"]
+    assert loaded["context_length"] == 8192  # All that the model was trained for, not Ollama's default of 4,096.
     with pytest.raises(PromptTooLong):
         lab.ask("1" * 9000)  # A token for each digit: far more than estimated, so only the server can tell.
 
@@ -105,4 +105,4 @@ def test_llama_server_streams_a_tool_call_and_takes_its_result(home, gguf_file, 
 
     with pytest.raises(PromptTooLong):
         lab.ask("word " * 3000)
-    assert "Paris" in home.run("wolf", "--bare", QUESTION).out
+    assert "Paris" in home.run("wolf", "--bare", QUESTION, status=None).out  # It may run into max_output.

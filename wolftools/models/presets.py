@@ -54,7 +54,7 @@ PRESETS: dict[str, Json] = {
             EMBEDDED_DEFAULT: {"extra_body": {"chat_template_kwargs": {"enable_thinking": False}}},
             EMBEDDED_LAST_RESORT: {
                 "context_window": 4096,
-                "max_output": 256,
+                "max_output": 1024,
                 "quirks": ["no_tools"],
                 "extra_body": {"temperature": 0, "repeat_penalty": 1.1},
             },
