@@ -192,7 +192,7 @@ def test_new_starts_afresh_in_the_same_chat(wolf, telegram, model, listen):
 @pytest.mark.parametrize("label", ["Approve", "Deny"])
 def test_only_the_owner_can_answer_an_approval_and_only_once(wolf, telegram, model, listen, label):
     target = wolf.cwd / "made"
-    model.script(Reply(calls=[call("shell_exec", command=f"echo x >> {target}")]), "Settled.")
+    model.script(Reply(calls=[call("shell_exec", command=f"echo x >> {target}")]), "I have asked.", "Settled.")
     listen()
     telegram.say("make the file")
     question = wait_for(lambda: next((message for message in telegram.sent if "reply_markup" in message), None))
@@ -204,7 +204,7 @@ def test_only_the_owner_can_answer_an_approval_and_only_once(wolf, telegram, mod
     telegram.press(question, "Approve")
     settle_down(wolf, telegram)
     assert (target.read_text() if target.exists() else None) == ("x\n" if label == "Approve" else None)
-    assert telegram.texts()[1:] == ["Settled."]
+    assert telegram.texts() == ["I have asked.", question["shown"], "Settled."]
     answers = [answer["text"] for answer in telegram.called("answerCallbackQuery")]
     assert (answers[0], answers[2]) == ("Only the owner can answer this.", "Already answered.")
 

@@ -167,6 +167,13 @@ def test_a_killed_function_resumes_without_redoing_its_steps(wolf, workflow):
     assert first == second
 
 
+def test_a_step_does_not_wait_for_what_it_leaves_in_the_background(wolf, workflow):
+    workflow("leave", "#!/bin/sh\n# on: ping\nwolf-flow step a sh -c 'sleep 600 & echo $!'\n")
+    run = wolf.sh("wolf-flow emit ping >/dev/null; wolf-flow dispatch", timeout=60).record
+    os.kill(int(run["steps"][0]["result"]), signal.SIGKILL)
+    assert run["status"] == "ok"
+
+
 def test_retry_redoes_only_what_failed(wolf, workflow):
     workflow(
         "two", "#!/bin/sh -e\n# on: ping\nwolf-flow step a sh -c 'echo a >> log'\nwolf-flow step b test -e ready\n"

@@ -1,6 +1,7 @@
 """wolf-flow"""
 
 import os
+import signal
 import sys
 
 import click
@@ -157,6 +158,7 @@ def step(name: str, argv: tuple[str, ...]) -> None:
     if not (argv := argv[1:] if argv[0] == "--" else argv):
         raise click.UsageError("give a command after the step's name")
     become_step(argv, name)
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and exec would pass that on.
     try:
         os.execvp(argv[0], argv)
     except FileNotFoundError:

@@ -5,7 +5,7 @@ import os
 import select
 import sys
 import termios
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
@@ -13,10 +13,13 @@ from shlex import join
 
 from wolftools.automation.flows.runlog import RUN_VARIABLE, RunLog, Step
 from wolftools.workspace import limits
+from wolftools.workspace.control import POLL_SECONDS
 from wolftools.workspace.errors import WolfError
 from wolftools.workspace.jsontext import Json
 from wolftools.workspace.paths import Workspace
 from wolftools.workspace.text import clip
+
+PIPE_BYTES = limits.MEGABYTE  # The most that a pipe can hold.
 
 
 def become_step(argv: Sequence[str], name: str | None = None) -> None:
@@ -41,11 +44,13 @@ def become_step(argv: Sequence[str], name: str | None = None) -> None:
 
 def _record(run: RunLog, step: Step, child: int, reader: int) -> int:
     printed = bytearray()
-    while chunk := os.read(reader, 65536):
+
+    def tee(chunk: bytes) -> None:
         if len(printed) <= limits.RECORD_BYTES:
-            printed += chunk
+            printed.extend(chunk)
         _pass_on(chunk)
-    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+
+    status = _follow(child, reader, tee)
     if status < 0:  # Killed, so not finished.
         return 128 - status
     result = printed.decode("utf-8", "surrogateescape") if len(printed) <= limits.RECORD_BYTES else None
@@ -54,11 +59,23 @@ def _record(run: RunLog, step: Step, child: int, reader: int) -> int:
     return status
 
 
+def _follow(child: int, reader: int, take: Callable[[bytes], None]) -> int:
+    """Read until the child ends. Something that it left in the background may hold the pipe open for longer."""
+    while True:
+        chunk = os.read(reader, PIPE_BYTES) if select.select([reader], [], [], POLL_SECONDS)[0] else None
+        take(chunk or b"")
+        ended, status = os.waitpid(child, 0 if chunk == b"" else os.WNOHANG)
+        if ended:
+            if select.select([reader], [], [], 0)[0]:
+                take(os.read(reader, PIPE_BYTES))
+            return os.waitstatus_to_exitcode(status)
+
+
 def _replay(ending: Json) -> int:
     if ending["result"] is None:
         raise WolfError(f"{ending['name']}: this step has run, but printed too much to be kept; write to a file")
     if ending["read_input"]:  # Whoever feeds this step expects to be read.
-        while sys.stdin.buffer.read(65536):
+        while sys.stdin.buffer.read(PIPE_BYTES):
             pass
     _pass_on(ending["result"].encode("utf-8", "surrogateescape"))
     return int(ending["exit"])

@@ -3,6 +3,7 @@
 It does no slow work itself, so a long turn or a channel that is down holds up nothing else.
 """
 
+import os
 import select
 import time
 from collections import deque
@@ -11,12 +12,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from wolftools.automation.flows import execute, intake
+from wolftools.automation.flows.launch import command_environment
 from wolftools.automation.flows.loops import LoopGuard
 from wolftools.automation.flows.runlog import RunLog
 from wolftools.automation.flows.worker import Worker
 from wolftools.automation.outbox.delivery import flush
 from wolftools.workspace import queue
-from wolftools.workspace.bindings import list_workflows
+from wolftools.workspace.bindings import enabled_integrations, list_workflows
 from wolftools.workspace.errors import InputError
 from wolftools.workspace.events import Events
 from wolftools.workspace.jsontext import Json
@@ -42,6 +44,7 @@ def dispatch(workspace: Workspace, on_ended: Callable[[Json], None]) -> None:
             raise Busy
 
     with suppress(Busy), locked(workspace.lock_file("dispatch"), leave_if_taken):
+        os.environ.update(command_environment(workspace))
         intake.clear_old(workspace)
         Dispatcher(workspace, on_ended).drain()
 
@@ -166,5 +169,5 @@ class Dispatcher:
         if self._sender or not (self._send_wanted or time.monotonic() - self._last_send > RESEND_SECONDS):
             return
         self._send_wanted, self._last_send = False, time.monotonic()
-        if entries(self._spool.outbox):
+        if entries(self._spool.outbox) and enabled_integrations(self._workspace):
             self._sender = Worker(lambda: flush(self._workspace))

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import IO
 
 from wolftools.automation.flows.context import Context, Event
-from wolftools.automation.flows.launch import command_environment
 from wolftools.automation.flows.runlog import RUN_VARIABLE, RunLog
 from wolftools.automation.flows.userfile import describe_failure, load_module
 from wolftools.workspace.bindings import Workflow
@@ -81,7 +80,7 @@ def attempt(run: RunLog, workflow: Workflow) -> None:
 def _enter(run: RunLog, printed: IO[bytes]) -> None:
     event = run.event
     cause = Cause(event["origin"], (*event["chain"], run.workflow), bool(event.get("outside")))
-    os.environ |= command_environment(run.workspace) | {CAUSE_VARIABLE: cause.encode(), RUN_VARIABLE: str(run.path)}
+    os.environ |= {CAUSE_VARIABLE: cause.encode(), RUN_VARIABLE: str(run.path)}
     os.chdir(run.workspace.root)
     os.dup2(printed.fileno(), 1)
     os.dup2(printed.fileno(), 2)

@@ -58,12 +58,12 @@ class RunLog:
         write_file(self.marker, "")
 
     def begin_attempt(self) -> None:
-        self._append("attempt")
+        self._append("attempt", durable=False)  # The first step takes it to the disk.
 
     def begin_step(self, name: str, identity: str | None = None) -> Step:
         """`identity` tells steps apart where `name` is only a label."""
         mine = random_id()
-        self._append("step_start", durable=False, id=mine, name=name, identity=identity or name)
+        self._append("step_start", durable=not self._counts, id=mine, name=name, identity=identity or name)
         key = self._keys[mine]
         return Step(key, self._steps[key] if "status" in self._steps[key] else None)
 

@@ -77,14 +77,14 @@ class _Courier:
             if queue.was_seen(self._workspace, path):
                 _remove(self._workspace, path, message)
             elif to not in self._down and to not in paused:
-                if not _pause_left(message):
-                    self._try(path, message)
-                if pause := _pause_left(message):
+                pause = _pause_left(message) or self._try(path, message)
+                if pause is not None:
                     paused[to] = pause
         self._rounds_left -= 1
         return min((pause for pause in paused.values() if pause <= SHORT_PAUSE and self._rounds_left), default=None)
 
-    def _try(self, path: Path, message: Json) -> None:
+    def _try(self, path: Path, message: Json) -> float | None:
+        """Returns the pause that the channel asked for, if it did."""
         workspace, to = self._workspace, message.get("to")
 
         def note(**changes: object) -> None:
@@ -101,6 +101,7 @@ class _Courier:
                 self._integration(name).send(outgoing)
         except Throttled as error:
             note(error=str(error), pause=[time.time(), error.seconds])
+            return error.seconds
         except Refused as error:
             note(error=str(error))
             set_aside(workspace, path)
@@ -113,6 +114,7 @@ class _Courier:
         else:
             _remove(workspace, path, message)
             Events(workspace).emit("message.sent", id=message["serial"], to=to or name)
+        return None
 
     def _integration(self, name: str) -> Integration:
         if name not in self._integrations:

@@ -1,5 +1,6 @@
 """The Bot API over HTTP. The token is part of every URL, so no httpx error gets past this module."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from ipaddress import ip_address
@@ -30,6 +31,7 @@ class BotApi:
     def __init__(self, base_url: str, token: str) -> None:
         self._base_url = base_url.rstrip("/")
         self._token = token
+        logging.getLogger("httpx").setLevel(logging.WARNING)  # At INFO it logs each URL.
         with self._translated():
             local = _is_loopback(urlsplit(base_url).hostname or "")
             # A TLS context takes long to build, and a proxy must not capture a local server.

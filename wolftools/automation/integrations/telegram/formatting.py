@@ -15,8 +15,8 @@ MOST_SPANS = 90  # Telegram drops the formatting of entities past the hundredth.
 
 Tags = tuple[str, ...]  # The insides of opening tags, the outermost first.
 
-_FENCE = re.compile(r"( *)(`{3,}|~{3,}) *([\w+#.-]*)[^`]*")
-_HEADING = re.compile(r"#{1,6} +(.*\S)\s*")
+_FENCE = re.compile(r"( *+)(`{3,}+|~{3,}+) *+([\w+#.-]*+)[^`]*+")
+_HEADING = re.compile(r"#{1,6} ++(.*\S)\s*")
 _TABLE_ROW = re.compile(r" *\|.*\| *")
 _BULLET = re.compile(r"^( *)[-*+] +")
 _INLINE = re.compile(
@@ -26,7 +26,7 @@ _INLINE = re.compile(
     | \[(?P<label>[^][]{1,500})\]\((?P<href>(?:https?://|mailto:)(?:[^\s()]|\([^\s()]{0,100}\)){1,2000})\)
     | (?P<url>https?://[^\s*`]+)
     | (?<![\w*])\*\*\*(?=[^\s*])(?P<both>[^*]{1,1000}?)(?<=\S)\*\*\*
-    | (?<![A-Za-z0-9/*])\*\*(?=[^\s*/])(?P<b>.{1,1000}?)(?<=\S)\*\*(?!\*)
+    | (?<![A-Za-z0-9/*])\*\*(?=[^\s*/])(?P<b>(?:[^*]|\*(?!\*)){1,1000}?\*?)(?<=\S)\*\*(?!\*)
     | ~~(?=[^\s~])(?P<s>[^~]{1,1000}?)(?<=\S)~~
     | (?<![\w*/])\*(?=[^\s*.])(?P<i>[^*]{1,1000}?)(?<=[^\s/])\*(?![\w*])
     | (?<![\w/])_(?=[^\s_])(?P<underscored>[^_]{1,1000}?)(?<=\S)_(?!\w)
