@@ -12,8 +12,9 @@ from wolftools.cli.common import command
 @command("wolf")
 @turn_flags
 @click.option("--man", "manual", is_flag=True, help="Show the manual page named by MESSAGE, or the overview.")
+@click.option("--completions", type=click.Choice(["bash", "zsh", "fish"]), help="Print a shell's completion script.")
 @click.pass_context
-def main(context: click.Context, /, manual: bool, **flags: Any) -> None:
+def main(context: click.Context, /, manual: bool, completions: str | None, **flags: Any) -> None:
     """Answer a message: recall, prompt, model and tools in one process.
 
     `wolf NAME ...` runs wolf-NAME instead: chat, serve, memory, session, tool, cron, job, flow, send, usage,
@@ -30,6 +31,10 @@ def main(context: click.Context, /, manual: bool, **flags: Any) -> None:
         from wolftools.cli.manual import show_manual
 
         show_manual(" ".join(flags["words"]) or "wolftools")
+    elif completions:
+        from wolftools.cli.completion import script
+
+        click.echo(script(completions), nl=False)
     elif not sys.argv[1:] and sys.stdin and sys.stdin.isatty():
         click.echo(context.get_help())
     else:

@@ -61,10 +61,12 @@ def settle_approval(
     remember: Choice = "once",
     listener: Callable[[Json], None] | None = None,
     ask: Ask | None = None,
+    stop_requested: Callable[[], bool] | None = None,
+    model: str | None = None,
 ) -> Json:
     """Settle a pending call. Returns the reply that follows it, or its result if it had no session."""
-    events = Events(workspace, listener=listener)
-    settled = settle(workspace, approval_id, approve=approve, remember=remember, events=events, control=Control())
+    events, control = Events(workspace, listener=listener), Control(None, stop_requested or (lambda: False))
+    settled = settle(workspace, approval_id, approve=approve, remember=remember, events=events, control=control)
     caller, result = settled.caller, settled.result
     if caller.session is None:
         fields = {"name": settled.name, "outcome": result.outcome, "output": result.output}
@@ -82,7 +84,15 @@ def settle_approval(
         guest=caller.guest,
         outside=caller.tainted or result.outside,
     )
-    options = TurnOptions(cwd=caller.cwd, allow=caller.allow, job_folder=caller.job_folder, listener=listener, ask=ask)
+    options = TurnOptions(
+        cwd=caller.cwd,
+        allow=caller.allow,
+        job_folder=caller.job_folder,
+        listener=listener,
+        ask=ask,
+        stop_requested=stop_requested,
+        model=model,
+    )
     reply = answer(workspace, request, turn=options)
     reply["tool_calls"].insert(0, {"name": settled.name, "arguments": settled.arguments, "outcome": result.outcome})
     return reply

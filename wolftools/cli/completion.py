@@ -1,0 +1,43 @@
+"""Tab completion. The shells' scripts ask `wolf --complete`, so they never fall behind the commands."""
+
+import os
+from importlib import import_module
+from pathlib import Path
+
+import click
+from click.shell_completion import ShellComplete
+
+from wolftools.cli.dispatch import COMMANDS
+from wolftools.workspace.names import decode_name
+from wolftools.workspace.paths import Workspace
+from wolftools.workspace.setup import default_root, home, named_root
+
+
+def script(shell: str) -> str:
+    text = Path(__file__).with_name("shells").joinpath(f"wolf.{shell}").read_text(encoding="utf-8")
+    return text.replace("@COMMANDS@", " ".join(["wolf", *(f"wolf-{name}" for name in COMMANDS)]))
+
+
+def click_command(name: str) -> click.Command:
+    """The command behind `wolf-NAME`, or behind `wolf MESSAGE` for any other name."""
+    module = import_module(f"wolftools.cli.{name if name in COMMANDS else 'message'}")
+    return next(value for value in vars(module).values() if isinstance(value, click.Command))
+
+
+def candidates(words: list[str]) -> list[tuple[str, str]]:
+    """Each way to finish the last word, with a line of help. None at all means: complete file names."""
+    program, *before, current = words
+    name = os.path.basename(program).removeprefix("wolf-")
+    if name == "wolf" and before[:1] and before[0] in COMMANDS:
+        name = before.pop(0)
+    if before[-1:] in (["-a"], ["--agent"]):
+        found = [(folder.name, "") for folder in sorted(home().glob("agents/*"))]
+    elif before[-1:] in (["-s"], ["--session"]):
+        files = Workspace(named_root() or default_root()).conversations.glob("*.jsonl")
+        found = [(decode_name(file.stem), "") for file in sorted(files)]
+    elif name == "wolf" and not before and not current.startswith("-"):
+        found = [(command, "") for command in COMMANDS]
+    else:
+        items = ShellComplete(click_command(name), {}, program, "").get_completions(before, current)
+        found = [(item.value, item.help or "") for item in items if item.type == "plain"]
+    return [(word, " ".join(help_text.split())) for word, help_text in found if word.startswith(current)]
