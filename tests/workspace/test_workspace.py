@@ -121,6 +121,7 @@ def test_a_full_disk_is_a_clear_error_and_loses_nothing(wolf, model):
     wolf.run("wolf", "one")
     before = wolf.read("brain/conversations/*")
     limit = len(before) + 20_000
+    wolf.env["PYTHONDONTWRITEBYTECODE"] = "1"  # Python would keep a truncated .pyc.
 
     done = wolf.run(
         "wolf", "two", status=1, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))

@@ -20,8 +20,9 @@ def script(shell: str) -> str:
 
 def click_command(name: str) -> click.Command:
     """The command behind `wolf-NAME`, or behind `wolf MESSAGE` for any other name."""
-    module = import_module(f"wolftools.cli.{name if name in COMMANDS else 'message'}")
-    return next(value for value in vars(module).values() if isinstance(value, click.Command))
+    module = {"cron": "cron_commands"}.get(name, name if name in COMMANDS else "message")
+    command: click.Command = import_module(f"wolftools.cli.{module}").main
+    return command
 
 
 def candidates(words: list[str]) -> list[tuple[str, str]]:

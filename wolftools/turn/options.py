@@ -15,7 +15,7 @@ class TurnOptions:
     schema: Json | None = None
     allow: tuple[str, ...] = ()
     record: bool = True  # False replays: no tool runs and nothing is remembered.
-    episode: bool = True  # A job leaves a note instead.
+    episode: bool = True  # And a TASK file. A job leaves notes and commits instead.
     cwd: Path | None = None
     job_folder: Path | None = None
     account: Account = field(default_factory=Account)

@@ -110,6 +110,8 @@ class SessionRecording(Recording):
         self.session.append("turn_end", turn_id=self.turn_id, **kept, snapshot=snapshot, sent=self.conversation.sent())
 
     def _write_task(self, outcome: Outcome, status: Status) -> None:
+        if not self.wants_episode:
+            return
         origin = {"scope": self.context["scope"], "guest": self.context["guest"], "outside": self.conversation.tainted}
         write_task(self.workspace, self._task_id, self._said[0], status, outcome.steps, turn_id=self.turn_id, **origin)
 
