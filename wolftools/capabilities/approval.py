@@ -32,13 +32,13 @@ class Question:
 
 Ask = Callable[[Question], Choice]
 
-_LABELS: dict[Choice, str] = {
+LABELS: dict[Choice, str] = {
     "once": "[y] once",
     "session": "[s] this session",
     "always": "[a] always",
     "deny": "[n] no",
 }
-_ANSWERS: dict[str, Choice] = {
+ANSWERS: dict[str, Choice] = {
     **dict.fromkeys(("y", "yes", "o", "once"), "once"),
     **dict.fromkeys(("s", "session"), "session"),
     **dict.fromkeys(("a", "always"), "always"),
@@ -66,12 +66,12 @@ def _ask_on_terminal(question: Question) -> Choice:
     import termios
 
     lasting = f"A lasting answer adds the rule {' '.join(question.rule.split())}\n" if question.rule else ""
-    prompt = f"Allow? {'  '.join(_LABELS[choice] for choice in question.choices)}: "
+    prompt = f"Allow? {'  '.join(LABELS[choice] for choice in question.choices)}: "
     with open(TERMINAL, "rb", buffering=0) as keys, open(TERMINAL, "w", encoding="utf-8") as screen:
         termios.tcflush(keys, termios.TCIFLUSH)  # What was typed before the question is no answer to it.
         screen.write(f"\n{describe(question)}\n{visible(lasting)}")
         while True:
             print(prompt, end="", file=screen, flush=True)
-            choice = _ANSWERS.get(keys.readline().decode(errors="replace").strip().lower())
+            choice = ANSWERS.get(keys.readline().decode(errors="replace").strip().lower())
             if choice and choice in question.choices:
                 return choice

@@ -23,6 +23,11 @@ class PluginFailure(Exception):
     """The plugin crashed, hung or printed garbage."""
 
 
+def absolute_entries(variable: str) -> str:
+    """A search path less its relative entries, through which a file that the model wrote could get run."""
+    return os.pathsep.join(filter(os.path.isabs, os.environ.get(variable, "").split(os.pathsep)))
+
+
 class Child:
     def __init__(self, argv: Sequence[str], cwd: Path, environment: dict[str, str]) -> None:
         pipe, nowhere = subprocess.PIPE, subprocess.DEVNULL
@@ -48,8 +53,9 @@ class Child:
 
     @property
     def complaint(self) -> str:
-        """The end of what it wrote to standard error."""
-        return self._said.decode(errors="replace").strip()
+        """The end of what it wrote to standard error, in whole words: half a key could not be masked."""
+        said = self._said.decode(errors="replace")
+        return (said if len(self._said) < KEPT_ERROR_BYTES else said.partition(" ")[2]).strip()
 
     def exchange(self, request: bytes, seconds: float, control: Control, *, to_the_end: bool) -> bytes:
         """Send a request. Return the next line, or with `to_the_end` all that it prints until it exits."""

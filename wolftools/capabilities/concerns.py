@@ -29,6 +29,7 @@ class Findings:
     rule: str  # With `reason`, why the call may run if there is no concern.
     reason: str
     concerns: list[Concern] = field(default_factory=list)
+    portable: str = ""  # The subject as a rule should store it, if that differs.
     outside: bool = False  # Its output will hold text from outside.
     sandboxed: bool = False
     # Picks the rule that covers the call, where matching the subject is not enough.

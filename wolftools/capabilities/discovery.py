@@ -29,33 +29,30 @@ class Found:
 
 def discover(workspace: Workspace) -> Found:
     cache_file = workspace.store / "cache/capabilities.json"
-    cached = _read_cache(cache_file)
+    try:
+        return _discover(workspace, cache_file, json.loads(cache_file.read_bytes())[CACHE_VERSION])
+    except (OSError, ValueError, LookupError, TypeError, AttributeError):  # Missing, damaged or another version's.
+        return _discover(workspace, cache_file, {})
+
+
+def _discover(workspace: Workspace, cache_file: Path, cached: dict[str, Json]) -> Found:
     entries: dict[str, Json] = {"config": {"stamp": repr(file_stamp(workspace.config_file))}}  # It names servers.
     capabilities, failures = [], []
-    prefix = len(os.path.join(workspace.root, ""))
     for source, plugin_files in _sources(workspace):
         stamp = repr([(path, file_stamp(path)) for path in (source, *plugin_files)])
-        entry = cached.get(source[prefix:])
+        entry = cached.get(source)
         if not entry or entry["stamp"] != stamp:
             entry = {"stamp": stamp} | _parse(workspace, source, plugin_files)
-        entries[source[prefix:]] = entry
+        entries[source] = entry
         if "failure" in entry:
             failures.append((Path(source), entry["failure"]))
         else:
             capabilities.append(_revive(entry["capability"], Path(source)))
-    changed = entries.keys() != cached.keys() or any(entries[key]["stamp"] != cached[key]["stamp"] for key in entries)
+    changed = entries != cached
     if changed:
         with suppress(WolfError):  # A full or read-only disk only makes the next look slower.
-            write_file(cache_file, to_json({"version": CACHE_VERSION, "sources": entries}), durable=False)
+            write_file(cache_file, to_json({CACHE_VERSION: entries}), durable=False)
     return Found(capabilities, failures, changed)
-
-
-def _read_cache(path: Path) -> dict[str, Json]:
-    with suppress(OSError, ValueError, KeyError, TypeError):
-        cache = json.loads(path.read_bytes())
-        if cache["version"] == CACHE_VERSION:
-            return dict(cache["sources"])
-    return {}
 
 
 def _sources(workspace: Workspace) -> Iterator[tuple[str, list[str]]]:
@@ -86,7 +83,11 @@ def _skills_under(folder: str, depth: int) -> Iterator[tuple[str, list[str]]]:
 def _is_tool_file(entry: os.DirEntry[str]) -> bool:
     if entry.name[0] in "._#" or entry.name.lower().endswith(_NOT_CODE) or not entry.is_file():
         return False
-    return entry.name.endswith((".py", ".sh")) or os.access(entry.path, os.X_OK)
+    if entry.name.endswith(".py") or os.access(entry.path, os.X_OK):
+        return True
+    with suppress(OSError), open(entry, "rb") as file:
+        return file.read(2) == b"#!"  # Its owner forgot chmod, and should be told.
+    return False
 
 
 def _listing(folder: str) -> list[os.DirEntry[str]]:

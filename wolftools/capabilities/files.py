@@ -54,7 +54,9 @@ def keep_guests_out(workspace: Workspace, path: Path, caller: Caller, findings: 
 
 def _findings(path: Path, caller: Caller, rule: str, reason: str) -> Findings:
     target = str(protected.real(path))
-    return Findings(target, rule, reason, covering=partial(_covering, target, caller.cwd))
+    home = f"{protected.real(Path.home())}/"
+    portable = f"~/{target.removeprefix(home)}" if target.startswith(home) else ""
+    return Findings(target, rule, reason, portable=portable, covering=partial(_covering, target, caller.cwd))
 
 
 def _covering(target: str, cwd: Path, rules: list[Rule]) -> Rule | None:

@@ -15,6 +15,7 @@ from wolftools.workspace.jsontext import Json
 from wolftools.workspace.paths import Workspace
 
 LONGEST_RULE = 500
+LONGEST_ARGUMENT_BYTES = 100_000  # Linux passes no program an argument much longer.
 
 _NOT_WHEN_TAINTED = {
     "identity": "changes what every prompt contains",
@@ -57,7 +58,8 @@ def _examine(workspace: Workspace, tool: Tool, arguments: Json, caller: Caller) 
         if isinstance(value, str) and _fits_the_system(value) and _fits_the_system(str(arguments.get("cwd"))):
             return _examine_argument(workspace, effect, value, arguments, caller)
         findings = Findings(_compact(arguments), "", "")
-        findings.add(Weight.BLOCK, "argument.unusable", f"`{_JUDGED_ARGUMENT[effect]}` must be plain text with no NUL")
+        reason = f"`{_JUDGED_ARGUMENT[effect]}` must be text without a NUL, of at most {LONGEST_ARGUMENT_BYTES} bytes"
+        findings.add(Weight.BLOCK, "argument.unusable", reason)
         return findings
 
     findings = Findings(_compact(arguments, sort=True), f"effect.{effect}", f"its declared effect is {effect}")
@@ -84,7 +86,7 @@ def _examine_argument(workspace: Workspace, effect: str, value: str, arguments: 
 
 
 def _fits_the_system(text: str) -> bool:
-    return not re.search("[\0\ud800-\udfff]", text)
+    return not re.search("[\0\ud800-\udfff]", text) and len(text.encode()) <= LONGEST_ARGUMENT_BYTES
 
 
 def _apply_patterns(patterns: Iterable[Pattern], tool: Tool, arguments: Json, findings: Findings) -> tuple[str, ...]:
@@ -117,7 +119,7 @@ def _narrow_rule(tool: Tool, worst: Concern, findings: Findings) -> str | None:
         return tool.name
     if worst.weight == Weight.APPROVAL or not 0 < len(findings.subject) <= LONGEST_RULE:
         return None
-    return exact_rule(tool.name, findings.subject)
+    return exact_rule(tool.name, findings.portable or findings.subject)
 
 
 def _compact(arguments: Json, *, sort: bool = False) -> str:

@@ -33,9 +33,8 @@ def load_source(workspace: Workspace, source: Path, plugin_files: list[Path]) ->
         tools = [Tool(capability=name, runner="python", entry=entry, **tool_fields(t, source)) for t in module.tools]
         summary = module.summary or " ".join(tool.description for tool in tools)
         return Capability(name, clip(summary, DESCRIPTION_CHARACTERS), source, tools=tuple(tools))
-    summary = _opening_comment(source) or f"Run the program {source.name}"
-    tool = _as_program(workspace, Tool(name, name, summary, ANY_ARGUMENTS), source)
-    return Capability(name, summary, source, tools=(tool,))
+    tool = _bare_program(workspace, name, source)
+    return Capability(name, tool.description, source, tools=(tool,))
 
 
 def _load_skill(workspace: Workspace, source: Path, plugin_files: list[Path]) -> Capability:
@@ -120,20 +119,28 @@ def _with_code(
         except WolfError as error:
             problems.append(missing := str(error))
 
+    if not declared and not functions:
+        return [_bare_program(workspace, capability, program) for program in programs]
     tools = []
     for name in declared | functions:
         found = functions.get(name) or importers.get(name) or importers.get("*") or {}
         tool = Tool(capability=capability, **(found | declared.get(name, {})))
-        if program := _program_for(name, programs, needed=not found):
+        if not found and (program := _program_for(name, programs)):
             tool = _as_program(workspace, tool, program)
         tools.append(tool if tool.runner else replace(tool, problem=missing))
     return tools
 
 
-def _program_for(tool: str, programs: list[Path], *, needed: bool) -> Path | None:
+def _program_for(tool: str, programs: list[Path]) -> Path | None:
     """The program named like the tool, else the one called `run`, else the only one."""
     named = [file for stem in (tool, "run") for file in programs if file.stem == stem]
-    return None if not needed else named[0] if named else programs[0] if len(programs) == 1 else None
+    return named[0] if named else programs[0] if len(programs) == 1 else None
+
+
+def _bare_program(workspace: Workspace, capability: str, program: Path) -> Tool:
+    """A program that nothing declares is a tool of its own name, which takes any arguments."""
+    summary = _opening_comment(program) or f"Run the program {program.name}"
+    return _as_program(workspace, Tool(tool_name_from(program.stem), capability, summary, ANY_ARGUMENTS), program)
 
 
 def _as_program(workspace: Workspace, tool: Tool, program: Path) -> Tool:

@@ -117,10 +117,11 @@ class SecretFiles:
             return reason
         if place := self.covered_by(folder):
             return f"it covers {place}, which may hold secrets"
+        inodes = {place.stat().st_ino for place in self._places if os.path.isfile(place)}
         for count, entry in enumerate(_walk(folder, follow_links=follow_links)):
             if count >= MOST_FILES_SEARCHED:
                 return f"{folder} holds too many files to check for secrets"
-            if _SECRET_NAME.fullmatch(entry.name) or (follow_links and entry.is_symlink()):
+            if _SECRET_NAME.fullmatch(entry.name) or entry.inode() in inodes or (follow_links and entry.is_symlink()):
                 found = Path(entry.path)
                 if self.why(found) or self.covered_by(real(found)):
                     return f"it covers {found}, which may hold secrets"

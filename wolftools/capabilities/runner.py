@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from wolftools.capabilities.calls import Caller
-from wolftools.capabilities.child import Child, PluginFailure
+from wolftools.capabilities.child import Child, PluginFailure, absolute_entries
 from wolftools.capabilities.declarations import Capability, Tool
 from wolftools.capabilities.mcp import servers
 from wolftools.capabilities.plugin import CALL_VARIABLE
@@ -18,7 +18,6 @@ from wolftools.workspace.control import Control
 from wolftools.workspace.jsontext import Json, to_json
 from wolftools.workspace.messages import Image, Outcome
 from wolftools.workspace.paths import Workspace
-from wolftools.workspace.text import clip
 
 DEFAULT_SECONDS = 60
 PYTHON = (sys.executable, "-P", "-m")  # Without -P, a json.py in the caller's folder would be imported.
@@ -101,8 +100,8 @@ class Runner:
         call = {key: value for key, value in vars(caller).items() if key != "prompt_text"}
         return {
             **{name: value for name, value in inherited.items() if name not in _NOT_INHERITED},
-            # With a relative entry, `ls` could be a file in the current folder.
-            "PATH": os.pathsep.join(filter(os.path.isabs, os.get_exec_path())) or os.defpath,
+            "PATH": absolute_entries("PATH") or os.defpath,
+            "PYTHONPATH": absolute_entries("PYTHONPATH"),
             **{name: value for name in capability.secrets if (value := secrets.get(name))},
             "PWD": str(caller.cwd),
             "WOLF_WORKSPACE": str(root),
@@ -140,9 +139,9 @@ def _reply(child: Child, printed: bytes) -> Reply:
         value = json.loads(text)
     except (ValueError, RecursionError):
         if child.status or not text:
-            said = child.complaint or clip(text, 500) or "it said nothing"
+            said = child.complaint or text or "it said nothing"
             raise PluginFailure(f"it ended with status {child.status} and no answer: {said}") from None
-        raise PluginFailure(f"it must print one JSON value, but printed: {clip(text, 500)}") from None
+        raise PluginFailure(f"it must print one JSON value, but printed: {text}") from None
     if not isinstance(value, dict) or not (isinstance(value.get("success"), bool) or _is_bare_result(value)):
         value = {"output": value}
     succeeded = value.get("success", not value.get("error")) and not child.status

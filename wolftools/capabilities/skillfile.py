@@ -17,7 +17,8 @@ MOST_VALUES = 100_000  # YAML aliases can blow a few lines up into billions.
 
 # Wolffish's files leave `required: false` off these, though its plugins do without them.
 _OPTIONAL_ANYWAY = {"file_read": ("startLine", "endLine"), "file_write": ("mode",)}
-_PLAIN_VALUE = re.compile(r"""^( *(?:- +)?(?:description|reason|compatibility): +)([^\s"'|>].*)$""", re.MULTILINE)
+_PROSE_KEYS = "description|reason|compatibility|license|argument-hint|allowed-tools|when_to_use"
+_PLAIN_VALUE = re.compile(rf"""^( *(?:- +)?(?:{_PROSE_KEYS}): +)([^\s"'|>].*)$""", re.MULTILINE | re.IGNORECASE)
 
 
 class _Loader(yaml.SafeLoader):

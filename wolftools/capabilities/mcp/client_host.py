@@ -25,9 +25,13 @@ MOST_PAGES = 100
 
 # The SDK gives a server a session of its own, out of reach when our group is ended. This follows us out.
 _FOLLOWING = """
-(trap '' TERM; while kill -0 $PPID; do sleep 0.2; done; kill -s TERM 0; sleep 2; kill -s KILL 0) </dev/null >/dev/null 2>&1 &
+(
+    trap '' TERM
+    while kill -0 $PPID; do sleep 0.5; done
+    kill -s TERM 0; sleep 2; kill -s KILL 0
+) </dev/null >/dev/null 2>&1 &
 exec "$@"
-"""  # noqa: E501
+"""
 
 
 async def serve(server: Json, requests: TextIO, replies: TextIO) -> None:

@@ -29,7 +29,9 @@ _SUBCOMMANDS = {
     "branch": Program("alrv", long=_LISTING, most_operands=0),
     "describe": Program(long="tags always long abbrev"),
     "diff": Program("bpuwMU" + DIGITS, long=_DIFFS),
-    "grep": Program("cEFhIilnPvw", "ABCe", "line-number ignore-case count name-only", script=".*"),
+    "grep": Program(
+        "cEFhIilnPvw", "ABCe", "line-number ignore-case count name-only", script=".*", script_options=("-e",)
+    ),
     "ls-files": Program("cdmoz", long="cached deleted modified others exclude-standard"),
     "merge-base": Program(),
     "reflog": Program(DIGITS, "n", "oneline date", most_operands=0),
@@ -43,7 +45,7 @@ _SUBCOMMANDS = {
 }
 _SHOWING_CONTENT = {"blame", "diff", "grep", "show", "-p", "-u", "-U", "-S", "-G", "--patch", "--unified", "--check"}
 _SETTING_THAT_RUNS = re.compile(
-    r"\b(?:fsmonitor|textconv|command|external|clean|smudge|process|program|promisor|worktree)\s*=|\[\s*include",
+    r"\b(?:fsmonitor|textconv|command|external|clean|smudge|process|program|promisor)\s*=|\[\s*include",
     re.IGNORECASE,
 )
 
@@ -60,15 +62,15 @@ def look(words: Sequence[Word], cwd: Path) -> GitLook:
     words = list(words)
     while words and words[0].text in ("--no-pager", "-P", "-C"):
         if words.pop(0).text == "-C" and words and not words[0].pattern:
-            cwd = real(cwd / words.pop(0).text)
+            cwd /= words.pop(0).text
     length = 2 if words and words[0].text in ("stash", "worktree") else 1
     name = " ".join(word.text for word in words[:length])
     if name not in _SUBCOMMANDS:
         raise NotUnderstood(f"git {name[:60]} is not known to be harmless")
     given = sort_arguments(f"git {name}", _SUBCOMMANDS[name], words[length:])
-    repository = _repository(cwd)
+    repository = _repository(real(cwd))
     if name == "diff":
-        _check_inside(repository, cwd, given.operands)
+        _check_inside(repository, real(cwd), given.operands)
     # An operand may be a file, or REVISION:FILE.
     reads = [Read(word) for word in given.operands]
     reads += [Read(Word(word.text.rpartition(":")[2])) for word in given.operands if ":" in word.text]
@@ -77,10 +79,10 @@ def look(words: Sequence[Word], cwd: Path) -> GitLook:
 
 
 def _check_inside(repository: Path | None, cwd: Path, operands: list[Word]) -> None:
-    """Given a path outside a repository, git diff compares any two trees on the disk."""
+    """Given two paths, one of them outside a repository, git diff compares any two trees on the disk."""
     paths = [cwd / name for word in operands for name in (word.text, *word.matches(cwd))]
-    forms = [form for path in paths for form in (real(path), Path(os.path.normpath(path)))]
-    if not all(repository and form.is_relative_to(repository) for form in forms):
+    forms = [form for path in filter(os.path.lexists, paths) for form in (real(path), Path(os.path.normpath(path)))]
+    if len(paths) > 1 and not all(repository and form.is_relative_to(repository) for form in forms):
         raise NotUnderstood("git diff would compare files outside a repository")
 
 

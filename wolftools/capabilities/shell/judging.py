@@ -32,7 +32,7 @@ def examine_command(workspace: Workspace, line: str, cwd: str, caller: Caller) -
     folder = real(named_path(cwd, caller.cwd))
     subject = line if folder == real(caller.cwd) else f"cd {shlex.quote(str(folder))} && {line}"
     findings = Findings(subject, "shell.harmless", "every part of it only looks")
-    examination = _Examination(workspace, caller, folder, findings)
+    examination = _Examination(workspace, caller, named_path(cwd, caller.cwd), findings)
     examination.examine(line)
     if workspace.config.flag("sandbox", False):
         findings.sandboxed, findings.rule, findings.reason = True, "sandbox", "it runs in the sandbox"
@@ -46,9 +46,13 @@ def examine_command(workspace: Workspace, line: str, cwd: str, caller: Caller) -
 
 def mentioned_paths(line: str, cwd: Path) -> list[Path]:
     """A guess at the files in a command that is not understood. It can only make the gate stricter."""
-    plain = re.sub(r"""['"\\]""", "", line).replace("${HOME}", "~").replace("$HOME", "~")
+    plain = _unquoted(line).replace("${HOME}", "~").replace("$HOME", "~")
     words = dict.fromkeys(re.findall(r"[^\s;&|<>()=@,`]+", plain))
     return [named_path(word, cwd) for word in list(words)[:MOST_MENTIONS] if len(word) < 250]
+
+
+def _unquoted(line: str) -> str:
+    return re.sub(r"""['"\\]""", "", line)
 
 
 class _Examination:
@@ -60,17 +64,19 @@ class _Examination:
         self._powers = protected.PowerFiles(workspace)
         self._outside_text = protected.OutsideText(workspace)
         self._tainted = caller.tainted or caller.guest
-        self._folders = {folder}  # Wherever the shell may be by now.
+        self._secret(self._secrets.why(folder))
+        self._folders = {real(folder)}  # Wherever the shell may be by now.
         self._unknown: list[Command] | None = None  # The parts that are not harmless; None if it was not parsed.
 
     def examine(self, line: str) -> None:
+        self._findings.spellings.append(_unquoted(line))
         try:
             commands = parse(line)
         except NotUnderstood as reason:
             self._not_harmless(line, reason)
             return
         self._unknown = []
-        self._findings.spellings = [" ".join(word.text for word in command.words) for command in commands]
+        self._findings.spellings += [" ".join(word.text for word in command.words) for command in commands]
         # After `cd x && …`, the rest runs in x or not at all, unless a `;` or `||` comes later.
         chained = all(command.after in ("", "&&", "|") for command in commands)
         for command, following in zip(commands, [*(c.after for c in commands[1:]), ""], strict=True):
@@ -96,7 +102,7 @@ class _Examination:
         name = re.sub(r"^(?:/usr)?/bin/(?=[\w-]+$)", "", program.text)
         for folder in self._folders:
             if name == "git":
-                self._examine_git(git.look(words, real(folder)))
+                self._examine_git(git.look(words, folder))
             else:
                 for read in files_read(name, words, piped=command.after == "|"):
                     self._examine_read(read, folder)
@@ -113,7 +119,7 @@ class _Examination:
             if read.recursive:
                 self._secret(self._secrets.why_recursively(path, follow_links=read.follow_links))
             else:  # The name and size of a secret file give nothing away, but a secret folder's listing may.
-                self._secret(self._secrets.why(path if read.content or os.path.isdir(path) else path.parent))
+                self._secret(self._secrets.why(path if read.content or not os.path.isfile(path) else path.parent))
             if read.content and self._outside_text.found_in(path, recursive=read.recursive):
                 self._findings.outside = True
             keep_guests_out(self._workspace, path, self._caller, self._findings)
@@ -126,7 +132,7 @@ class _Examination:
         """It needs approval or a rule; and what it seems to touch may take a broad rule out of play."""
         findings = self._findings
         findings.add(Weight.ANY_RULE, "shell.unknown", str(reason))
-        if _NETWORK.search(re.sub(r"""['"\\]""", "", source)):
+        if _NETWORK.search(_unquoted(source)):
             findings.outside = True
             if self._tainted:
                 findings.add(Weight.EXACT_RULE, "tainted", "it can send data out, and this turn has read outside text")

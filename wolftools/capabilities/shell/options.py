@@ -20,6 +20,7 @@ class Program:
     reads: Literal["nothing", "names", "content"] = "nothing"  # Of the files that it is given.
     most_operands: int | None = None  # One more would be written to, or would set something.
     script: str | None = None  # The first operand is no file, and must match this.
+    script_options: tuple[str, ...] = ()  # With one of these, every operand is a file.
 
 
 @dataclass
@@ -61,7 +62,7 @@ def sort_arguments(name: str, program: Program, words: Sequence[Word]) -> Argume
         from_first_operand > program.most_operands or any(word.pattern for word in found.operands)
     ):
         raise NotUnderstood(f"{name} can change things when given these arguments")
-    if program.script and found.operands and not found.options & {"-e", "--regexp", "--files"}:
+    if program.script and found.operands and not found.options.intersection(program.script_options):
         script = found.operands.pop(0)
         if script.pattern or not re.fullmatch(program.script, script.text, re.DOTALL):
             raise NotUnderstood(f"{name} {script.text[:60]} is not known to be harmless")

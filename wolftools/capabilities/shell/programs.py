@@ -23,6 +23,7 @@ _GREP = Program(
     _MATCHING + " extended-regexp perl-regexp recursive include= exclude= exclude-dir= binary-files=",
     "content",
     script=".*",
+    script_options=("-e", "--regexp"),
 )
 _HEAD = Program("qv" + DIGITS, "cn", "lines= bytes= quiet verbose", "content")
 _CHECKSUM = Program("b" + DIGITS, "a", "tag", "content")
@@ -42,7 +43,7 @@ PROGRAMS = {
     "column": Program("tx", "cs", reads="content"),
     "comm": Program("123", reads="content"),
     "cut": Program("s", "bcdf", "delimiter= fields= characters= complement", "content"),
-    "date": Program("uRI", long="utc iso-8601 rfc-3339= date=", most_operands=1, script=r"\+.*"),
+    "date": Program("uRI", "d", long="utc iso-8601 rfc-3339= date=", most_operands=1, script=r"\+.*"),
     "df": Program("aHhiklmPT", "x", "human-readable total output", "names"),
     "diff": Program("aBbciNqrsuwy" + DIGITS, "U", "brief recursive unified color side-by-side", "content"),
     "du": Program("acHhkmSsx", "d", "max-depth= summarize human-readable apparent-size total exclude=", "names"),
@@ -72,6 +73,7 @@ PROGRAMS = {
         + " glob= type= type-not= hidden no-ignore files smart-case no-heading heading json follow max-depth=",
         "content",
         script=".*",
+        script_options=("-e", "--regexp", "--files"),
     ),
     "sed": Program("Enr", reads="content", script=_SED_SCRIPT),
     "sort": Program("bdfghMnrsuV", "kt", "reverse numeric-sort human-numeric-sort unique key=", "content"),
@@ -90,8 +92,9 @@ _FIND_VALUED = (
     "-name -iname -path -ipath -regex -iregex -type -size -mtime -mmin -atime -ctime -newer -newermt "
     "-maxdepth -mindepth -user -group -perm -printf"
 )
-# Other letters would show each process's environment.
-_PS_ARGUMENTS = r"(?:[auxwf]+|-[Aefwx]+)?(?: ?(?:-p \d+|--sort=[-+%\w]+|-e?o (?:(?:pid|ppid|user|%?cpu|%?mem|rss|etime|comm|args),?)+))*"  # noqa: E501
+# Other letters and columns can show each process's environment.
+_PS_COLUMNS = r"(?:(?:pid|ppid|user|%?cpu|%?mem|rss|etime|comm|args),?)+"
+_PS_ARGUMENTS = rf"(?:[auxwf]+|-[Aefwx]+)?(?: ?(?:-p \d+|--sort=[-+%\w]+|-e?o {_PS_COLUMNS}))*"
 
 
 def files_read(name: str, words: Sequence[Word], *, piped: bool) -> list[Read]:
@@ -105,7 +108,7 @@ def files_read(name: str, words: Sequence[Word], *, piped: bool) -> list[Read]:
         name == "command" and re.fullmatch(r"-v [\w.-]+", line)
     ):
         return []
-    if name not in PROGRAMS:
+    if name not in PROGRAMS or (name == "awk" and "/inet" in line):  # To gawk, such a file is a socket.
         raise NotUnderstood(f"{name[:60]} is not known to be harmless")
     program = PROGRAMS[name]
     given = sort_arguments(name, program, words)

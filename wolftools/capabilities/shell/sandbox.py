@@ -9,6 +9,7 @@ from pathlib import Path
 
 from wolftools.capabilities import protected
 from wolftools.capabilities.calls import Caller
+from wolftools.capabilities.child import absolute_entries
 from wolftools.capabilities.files import named_path
 from wolftools.capabilities.protected import real
 from wolftools.capabilities.shell.judging import mentioned_paths
@@ -21,7 +22,7 @@ MOST_SEARCHED_IN_HOME = 20_000
 
 def sandbox_command(workspace: Workspace, arguments: Json, caller: Caller) -> list[str]:
     """The words to put before a command. What is writable never depends on the call's arguments."""
-    bubblewrap = shutil.which("bwrap", path=os.pathsep.join(filter(os.path.isabs, os.get_exec_path())))
+    bubblewrap = shutil.which("bwrap", path=absolute_entries("PATH") or os.defpath)
     if not bubblewrap:
         raise WolfError(
             f'nothing ran: {workspace.config_file} has "sandbox": true, but bwrap is not installed; install bubblewrap'
