@@ -29,7 +29,7 @@ class World:
             limits={"daily_tokens": 10**10},
             consolidation={"enabled": False},
             timezone="UTC",
-            integrations={"command": {"run": self.effect("sent-$1")}},
+            integrations={"command": {"run": self.effect("sent-$(head -c 12 | tr -cd a-z0-9)")}},
         )
 
     def token(self):

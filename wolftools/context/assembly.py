@@ -7,11 +7,12 @@ from wolftools.capabilities.catalog import Catalog
 from wolftools.context import riders
 from wolftools.context.attachments import attachment_blocks
 from wolftools.context.budget import Budget, load_budget
-from wolftools.context.offer import capabilities_used, offer
+from wolftools.context.handed import handed_selection
+from wolftools.context.offer import capabilities_used, catalog_for, offer
 from wolftools.context.options import ContextOptions
 from wolftools.context.prefix import fingerprint, reset_reason
 from wolftools.context.request import checked_request
-from wolftools.context.selection import catalog_for, choose, handed_selection
+from wolftools.context.selection import choose
 from wolftools.context.system import build_system
 from wolftools.context.trimming import newest_turns
 from wolftools.memory.core import forget_epoch

@@ -2,8 +2,14 @@
 
 from collections.abc import Iterable
 
-from wolftools.capabilities.catalog import Catalog
+from wolftools.capabilities.catalog import Catalog, load_catalog
 from wolftools.workspace.messages import Message, ToolDefinition, calls_of, tool_tokens
+from wolftools.workspace.paths import Workspace
+
+
+def catalog_for(workspace: Workspace, guest: bool) -> Catalog:
+    catalog = load_catalog(workspace)
+    return catalog.for_guest(workspace) if guest else catalog
 
 
 def standing_tools(catalog: Catalog) -> list[ToolDefinition]:

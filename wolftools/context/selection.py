@@ -1,24 +1,22 @@
 """The first stage: which memories and skills matter to a message."""
 
-from wolftools.capabilities.catalog import Catalog, load_catalog
+from wolftools.capabilities.catalog import Catalog
 from wolftools.context.budget import Budget, load_budget
 from wolftools.context.embedders import embedder
-from wolftools.context.options import ContextOptions
-from wolftools.context.request import checked_request, field
+from wolftools.context.offer import catalog_for
+from wolftools.context.options import ContextOptions, thresholds
+from wolftools.context.request import checked_request
 from wolftools.context.skills import score_capabilities
 from wolftools.context.trimming import newest_turns
 from wolftools.memory.recall import Fragment, Query, recall
 from wolftools.sessions.history import History, load_history
 from wolftools.sessions.session import Session
-from wolftools.workspace.errors import InputError
 from wolftools.workspace.jsontext import Json
 from wolftools.workspace.messages import block_text, blocks, text_of
 from wolftools.workspace.paths import Workspace
 from wolftools.workspace.records import new_record
 from wolftools.workspace.text import clip
 
-MEMORY_THRESHOLD = 0.4
-SKILL_THRESHOLD = 0.3
 MOST_SKILLS = 4
 EARLIER_MESSAGES = 4
 LEFT_OUT_SHOWN = 10
@@ -31,19 +29,6 @@ def select(workspace: Workspace, record: Json, options: ContextOptions) -> Json:
     budget = load_budget(workspace, options.model)
     chosen = choose(workspace, request, options, history, catalog_for(workspace, request["guest"]), budget)
     return new_record("selection", **request, **chosen)
-
-
-def catalog_for(workspace: Workspace, guest: bool) -> Catalog:
-    catalog = load_catalog(workspace)
-    return catalog.for_guest(workspace) if guest else catalog
-
-
-def thresholds(workspace: Workspace, options: ContextOptions) -> dict[str, float]:
-    configured = workspace.config.number("ras.memory_threshold", MEMORY_THRESHOLD, most=1)
-    return {
-        "memory": configured if options.threshold is None else options.threshold,
-        "skills": workspace.config.number("ras.skill_threshold", SKILL_THRESHOLD, most=1),
-    }
 
 
 def choose(
@@ -80,32 +65,6 @@ def choose(
             "skills": [{"name": name, "score": score} for name, score in skills[len(taken) :]][:shown],
         },
     } | ({"now": query.now.isoformat()} if options.now else {})
-
-
-def handed_selection(workspace: Workspace, record: Json, options: ContextOptions) -> Json:
-    """The same fields from an earlier stage, with the user's edits. `--threshold` can only narrow them."""
-    memory = [_checked_item(item, "memory", "text") for item in field(record, "memory", list, [])]
-    if options.threshold is not None:
-        memory = [fragment for fragment in memory if fragment.get("score", 1) >= options.threshold]
-    return {
-        "memory": workspace.secrets.redact(memory),
-        "skills": [_checked_item(item, "skills", "name") for item in field(record, "skills", list, [])],
-        "thresholds": field(record, "thresholds", dict, thresholds(workspace, options)),
-        "left_out": field(record, "left_out", dict, {}),
-    } | ({"now": field(record, "now", str)} if "now" in record else {})
-
-
-def _checked_item(item: object, within: str, key: str) -> Json:
-    if (
-        isinstance(item, dict)
-        and isinstance(item.get(key), str)
-        and isinstance(item.get("score", 1), int | float)
-        and isinstance(item.get("date"), str | None)
-    ):
-        return item
-    raise InputError(
-        f'each item of "{within}" needs a "{key}" string, and a number as any "score"; see wolf-records(5)'
-    )
 
 
 def _fragment(workspace: Workspace, fragment: Fragment, *, brief: bool = False) -> Json:

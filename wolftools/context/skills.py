@@ -9,7 +9,8 @@ FIRST_TRIGGER = 0.6
 PER_DESCRIPTION_WORD = 0.2  # So one shared word is chance, and two pass the default threshold.
 MESSAGE_CHARS = 4000
 
-_WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]|[^\W_\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+")
+_IDEOGRAPHS_START = "\u3040"  # From here on, scripts put no spaces between words.
+_WORD = re.compile(r"[^\W_]+")
 _ENDING = re.compile(r"(?<=\w{3})(?:ings?|ed|es|e|s)$")
 _FILLER = """a about all also an and any are as asked asks at be by can do does for from get has have how i if in into
 is it its me my need needs not of on one or please so that the their them then this to up use used user using want
@@ -33,4 +34,6 @@ def score_capabilities(catalog: Catalog, message: str) -> list[tuple[str, float]
 
 @lru_cache(maxsize=2048)
 def _stems(text: str) -> tuple[str, ...]:
+    if not text.isascii():
+        text = "".join(f" {character} " if character >= _IDEOGRAPHS_START else character for character in text)
     return tuple(_ENDING.sub("", word) for word in _WORD.findall(text.casefold()))

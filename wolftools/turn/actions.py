@@ -1,13 +1,11 @@
 """What happens to a tool call: it goes to the gate, or in a replay gets its recorded result."""
 
 from functools import cached_property
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from wolftools.capabilities.calls import Caller, Result
 from wolftools.capabilities.catalog import Catalog
-from wolftools.capabilities.toolbox import Toolbox
-from wolftools.context.offer import standing_tools
-from wolftools.context.selection import catalog_for
+from wolftools.context.offer import catalog_for, standing_tools
 from wolftools.turn.conversation import Conversation
 from wolftools.turn.options import TurnOptions
 from wolftools.turn.provenance import given_text
@@ -15,6 +13,9 @@ from wolftools.workspace.control import Control
 from wolftools.workspace.events import Events
 from wolftools.workspace.messages import Message, ToolCall, calls_of, results_of
 from wolftools.workspace.text import clip
+
+if TYPE_CHECKING:
+    from wolftools.capabilities.toolbox import Toolbox
 
 
 class Actions(Protocol):
@@ -32,7 +33,9 @@ class LiveActions:
         return catalog_for(self.conversation.workspace, self.conversation.context["guest"])
 
     @cached_property
-    def toolbox(self) -> Toolbox:
+    def toolbox(self) -> "Toolbox":
+        from wolftools.capabilities.toolbox import Toolbox  # Most turns call no tool.
+
         return Toolbox(self.conversation.workspace, self.catalog, self.events, self.control, self.options.ask)
 
     def perform(self, call: ToolCall) -> Result:

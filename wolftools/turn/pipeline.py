@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from wolftools.context.assembly import assemble
 from wolftools.context.budget import load_budget
+from wolftools.context.handed import checked_context
 from wolftools.context.options import ContextOptions
 from wolftools.context.request import session_name
 from wolftools.models.client import Client
@@ -15,7 +15,6 @@ from wolftools.sessions.recovery import close_interrupted, messages_in
 from wolftools.sessions.session import Session
 from wolftools.turn.actions import ReplayedActions
 from wolftools.turn.conversation import Conversation
-from wolftools.turn.handed import checked_context
 from wolftools.turn.options import TurnOptions
 from wolftools.turn.running import run_turn
 from wolftools.workspace.control import Control
@@ -62,6 +61,8 @@ def prepare(
     """The prompt to send, and whatever the session already holds of this very turn."""
     workspace = session.workspace
     if record["type"] != "context":
+        from wolftools.context.assembly import assemble  # Slow, and unused at the end of a pipe.
+
         built = assemble(workspace, record, replace(context, model=turn.model, cwd=turn.directory), locked=locked)
         return Conversation(workspace, built, turn.schema), []
     handed = checked_context(workspace, record)

@@ -1,17 +1,42 @@
-"""A context record that another process handed over, with whatever its user changed."""
+"""Records that an earlier stage handed over, with whatever their user changed."""
 
 import re
 
 from wolftools.context.budget import load_budget
-from wolftools.context.options import ContextOptions
+from wolftools.context.options import ContextOptions, thresholds
 from wolftools.context.request import checked_request, field
-from wolftools.context.selection import handed_selection
 from wolftools.workspace.errors import InputError
 from wolftools.workspace.jsontext import Json
 from wolftools.workspace.messages import ToolDefinition, check_message
 from wolftools.workspace.names import random_id
 from wolftools.workspace.paths import Workspace
 from wolftools.workspace.records import new_record
+
+
+def handed_selection(workspace: Workspace, record: Json, options: ContextOptions) -> Json:
+    """The fields that a selection adds to its request. `--threshold` can only narrow them."""
+    memory = [_checked_item(item, "memory", "text") for item in field(record, "memory", list, [])]
+    if options.threshold is not None:
+        memory = [fragment for fragment in memory if fragment.get("score", 1) >= options.threshold]
+    return {
+        "memory": workspace.secrets.redact(memory),
+        "skills": [_checked_item(item, "skills", "name") for item in field(record, "skills", list, [])],
+        "thresholds": field(record, "thresholds", dict, thresholds(workspace, options)),
+        "left_out": field(record, "left_out", dict, {}),
+    } | ({"now": field(record, "now", str)} if "now" in record else {})
+
+
+def _checked_item(item: object, within: str, key: str) -> Json:
+    if (
+        isinstance(item, dict)
+        and isinstance(item.get(key), str)
+        and isinstance(item.get("score", 1), int | float)
+        and isinstance(item.get("date"), str | None)
+    ):
+        return item
+    raise InputError(
+        f'each item of "{within}" needs a "{key}" string, and a number as any "score"; see wolf-records(5)'
+    )
 
 
 def checked_context(workspace: Workspace, record: Json) -> Json:
