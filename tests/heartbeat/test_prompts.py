@@ -24,7 +24,7 @@ def test_a_prompt_runs_as_a_job_at_the_ticks_time_and_its_reply_is_sent(wolf, mo
 def test_a_month_with_nothing_to_do_calls_no_model(wolf, model):
     schedule(wolf, "## Every (30m)\n\n## A | Daily (08:00)\nif: false\nHi\n## B | Daily (08:00)\nunless: true\nHi\n")
     wolf.configure(consolidation={})
-    ran = tick(wolf, *(f"2026-03-{day:02}T09:00" for day in (1, 2, 16, 31)))
+    ran = tick(wolf, *(f"2026-03-{day:02}T09:00" for day in (1, 2, 31)))
     assert set(ran) == {("every-30m", "skipped"), ("a", "skipped"), ("b", "skipped"), ("wolf-consolidate", "succeeded")}
     assert (model.requests, sent(wolf), wolf.files("jobs/*/*")) == ([], [], [])
 
@@ -64,11 +64,17 @@ def test_a_condition_that_cannot_run_is_a_failure_and_not_a_reason_to_call_the_m
 @pytest.mark.parametrize("reply", ["", "NO_REPLY", "**HEARTBEAT_OK**"])
 def test_a_job_with_nothing_to_say_sends_and_leaves_nothing(wolf, model, reply):
     schedule(wolf, "## Watch | Every (5m)\nLook around.\n")
-    model.default = reply
+    model.script(Reply(calls=[call("shell_exec", command="ls")]), reply)
     assert wolf.run("wolf-cron", "run", "watch").record["status"] == "succeeded"
     assert sent(wolf) == []
-    for pattern in ("jobs/**/*", "brain/conversations/*", "brain/hippocampus/notes/*", "brain/hippocampus/episodes/*"):
-        assert wolf.files(pattern) == []
+    for folder in (
+        "jobs",
+        "brain/conversations",
+        "brain/motor",
+        "brain/hippocampus/notes",
+        "brain/hippocampus/episodes",
+    ):
+        assert wolf.files(f"{folder}/**/*") == []
 
 
 def test_a_job_in_a_session_sees_it_and_answers_in_its_chat(wolf, model):

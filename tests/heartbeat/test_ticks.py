@@ -170,6 +170,11 @@ def test_a_damaged_record_of_claims_is_named_and_left_alone(wolf, content):
     assert path.read_text() == content
 
 
+@pytest.mark.parametrize("now", ["soon", "9999-12-31T23:59"])
+def test_a_time_that_cannot_be_used_is_refused(wolf, now):
+    wolf.run("wolf-cron", "tick", "--now", now, status=2)
+
+
 def test_a_tick_with_nothing_due_still_drains_the_queue(wolf):
     schedule(wolf, "")
     wolf.write("workflows/note.sh", '#!/bin/sh\n# on: kiln.cold\ntouch "$WOLF_WORKSPACE/fired"\n').chmod(0o755)

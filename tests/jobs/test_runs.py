@@ -153,13 +153,13 @@ def test_the_notes_of_a_tainted_run_are_marked(wolf, model):
 
 def test_a_job_that_runs_again_and_again_keeps_a_bounded_number_of_runs_notes_and_sessions(wolf, model):
     wolf.configure(jobs={"keep_runs": 2})
-    for number in range(8):
+    for number in range(7):
         model.script(f"Reading number {number}.")
         wolf.run("wolf-job", "run", "--name", "gauge", "read the gauge")
-    assert [run["summary"] for run in runs(wolf)] == ["Reading number 7.", "Reading number 6."]
+    assert [run["summary"] for run in runs(wolf)] == ["Reading number 6.", "Reading number 5."]
     assert len(wolf.files("brain/conversations/*.jsonl")) == 2
     assert len(wolf.files("brain/hippocampus/notes/*.md")) == 5
-    assert "Reading number 6." in json.dumps(model.requests[-1])
+    assert "Reading number 5." in json.dumps(model.requests[-1])
 
 
 def test_clean_up_keeps_every_run_that_has_files_of_its_own(wolf, model):

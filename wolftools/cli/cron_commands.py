@@ -11,7 +11,16 @@ from wolftools.workspace.text import one_line
 
 EXIT_STATUS = {"succeeded": 0, "skipped": 0, "limit": 3, "pending": 3}
 
-now_option = click.option("--now", metavar="TIME", help="Act as if it were this time, as in 2026-03-10T08:00.")
+
+def _check_year(_context: click.Context, _parameter: click.Parameter, now: str | None) -> str | None:
+    if now and now[:4].isdigit() and not "1971" <= now[:4] < "2999":
+        raise click.BadParameter("give a year from 1971 to 2998")
+    return now
+
+
+now_option = click.option(
+    "--now", metavar="TIME", callback=_check_year, help="Act as if it were this time, as in 2026-03-10T08:00."
+)
 
 
 @group("wolf-cron")

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from datetime import datetime
-from pathlib import Path
+from os.path import expanduser
 
 from wolftools.automation import outbox
 from wolftools.automation.heartbeat.agenda import load_agenda
@@ -108,7 +108,7 @@ def _run_prompt(
     from wolftools.automation.jobs.create import create_run
     from wolftools.automation.jobs.execute import execute_run
 
-    paths = "".join(f"\n- {workspace.root / Path(path).expanduser()}" for path in entry.paths)
+    paths = "".join(f"\n- {workspace.root / expanduser(path)}" for path in entry.paths)
     run = create_run(
         workspace,
         entry.prompt + (f"\n\nFiles and folders for this job:{paths}" if paths else ""),

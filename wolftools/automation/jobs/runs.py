@@ -127,7 +127,7 @@ def find_run(workspace: Workspace, job_or_run: str | None) -> Run:
     for run in each_run(workspace):
         if job_or_run is None or _is_of_job(run, job_or_run):
             return run
-    which = f"run or job called {job_or_run[:80]!r}" if job_or_run else "run yet"
+    which = f"run or job called {job_or_run[:80]!r}" if job_or_run is not None else "run yet"
     raise InputError(f"there is no {which}; wolf-job list shows them, and a run with no result leaves none")
 
 
