@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from wolftools.memory.semantic import Embedder
+from wolftools.memory.similarity import Embedder
 from wolftools.workspace.paths import Workspace
 
 LOCAL = "local/"

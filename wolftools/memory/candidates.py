@@ -1,19 +1,18 @@
 """From every passage to the few hundred worth weighing, by ids alone."""
 
 import math
-from collections.abc import Iterable
-from dataclasses import dataclass
 from datetime import date, timedelta
-from heapq import nlargest
+from typing import NamedTuple
 
 from wolftools.memory.dates import Period
 from wolftools.memory.index import Index, Passage
 from wolftools.memory.indexing import PLACE_BITS
 from wolftools.memory.query import Query, Subject
-from wolftools.memory.semantic import Similarity
+from wolftools.memory.similarity import Similarity
 from wolftools.workspace.scope import scope_key
 
-SEEDS = 120
+SEEDS = 90
+COMMON = 10_000  # A word in more passages than this adds to what rarer words found, and finds nothing itself.
 REACH = 4  # How many passages on either side of a seed come with it.
 DATED = 400
 NEAREST = 40
@@ -23,15 +22,13 @@ CURATED = ("note", "knowledge")
 UNSEEN_PASSAGES = 20
 
 
-@dataclass(frozen=True)
-class Term:
+class Term(NamedTuple):
     word: str
     weight: float  # Its rarity, as in BM25.
     ids: list[int]  # The passages that hold it, in order.
 
 
-@dataclass(frozen=True)
-class Candidates:
+class Candidates(NamedTuple):
     terms: list[Term]
     passages: list[Passage]  # In the order of their ids.
     date_weight: float  # The rarity of a typical word, which is what a named date counts for.
@@ -79,23 +76,24 @@ def _wanted_files(index: Index, query: Query) -> set[int] | None:
 def _best_seeds(index: Index, query: Query, terms: list[Term], dated: set[int]) -> list[int]:
     """The passages with the most of the message. Ties go to the later id, which is mostly the newer."""
     sums: dict[int, float] = {}
-    for term in sorted(terms, key=lambda term: -len(term.ids)):
-        raised = {shared: sums[shared] + term.weight for shared in sums.keys() & term.ids}
-        sums.update(dict.fromkeys(term.ids, term.weight))
+    for term in sorted(terms, key=lambda term: len(term.ids)):
+        raised = {shared: sums[shared] + term.weight for shared in filter(sums.__contains__, term.ids)}
+        if len(term.ids) < COMMON or len(sums) < COMMON / 10:
+            sums.update(dict.fromkeys(term.ids, term.weight))
         sums.update(raised)
     if len(sums) <= SEEDS:
         return list(sums)
 
-    def best(ids: Iterable[int], count: int) -> list[int]:
-        return nlargest(count, sorted(ids, reverse=True), key=sums.__getitem__)
+    def best(ids: list[int], count: int) -> list[int]:
+        return sorted(sorted(ids), key=sums.__getitem__)[: -count - 1 : -1]
 
     # What ranking favours gets places of its own, or ten years of chatter would crowd it out.
-    seeds = best(sums, SEEDS)
+    seeds = best(list(sums), SEEDS)
     for files in (dated, set(index.files_of(CURATED))):
         if files:
-            seeds += best((found for found in sums if found >> PLACE_BITS in files), SEEDS // 3)
+            seeds += best([found for found in sums if found >> PLACE_BITS in files], SEEDS // 3)
     if query.scope and not query.guest:
-        seeds += best(sums.keys() & index.in_scope(scope_key(query.scope)), SEEDS // 3)
+        seeds += best([found for found in index.in_scope(scope_key(query.scope)) if found in sums], SEEDS // 3)
     return seeds
 
 

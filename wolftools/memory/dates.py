@@ -90,7 +90,7 @@ def _season(fields: Fields, today: date) -> Period:
 
 # Earlier rules take their words out of the message, so the most exact come first.
 _RULES: list[tuple[str, Callable[[Fields, date], Period]]] = [
-    (rf"{_YEAR}-(?P<month>\d\d)(?:-(?P<day>\d\d))?", _calendar),
+    (rf"{_YEAR}-(?P<month>0[1-9]|1[0-2])(?:-(?P<day>\d\d))?", _calendar),
     (rf"{_DAY} (?:of )?{_MONTH}(?:,? ?{_YEAR})?", _calendar),
     (rf"{_MONTH} (?:the )?{_DAY}(?:(?:, ?| ){_YEAR})?", _calendar),
     (rf"{_MONTH},? (?:of )?{_YEAR}", _calendar),

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from wolftools.workspace.errors import InputError, WolfError
+from wolftools.workspace.errors import InputError, WolfError, warn
 from wolftools.workspace.files import read_text, write_file
 from wolftools.workspace.paths import Workspace
 
@@ -89,6 +89,8 @@ class Draft:
                 place = _remove_line(lines, nearest)
         if missing and edit.removed:
             raise WolfError(f"{path}: that text has changed since; undo the later change first, or edit the file")
+        if missing:
+            warn(f"{path}: some of that change's text was changed or removed since, and is left as it is")
         lines[place:place] = edit.removed
         self.put(path, lines)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from wolftools.memory.entries import MARK, OUTSIDE, OWNER, Entry, Origin, read_mark, write_mark
-from wolftools.memory.markdown import BULLET
+from wolftools.memory.markdown import parse_facts
 from wolftools.memory.tasks import FORGETTING, WEB_TOOL, Step, forgets
 from wolftools.workspace.files import append_text
 from wolftools.workspace.jsontext import to_json
@@ -19,7 +19,11 @@ SAID_CHARS = 4000
 ARGUMENT_CHARS = 120
 TOOLS_CHARS = 600
 
-_START = re.compile(r"(##|[-*+])[ \t]+(\d\d?:\d\d)(?::\d\d)?(?:[ \t]+\[[^\]]*\])?(?:[ \t]*[—–]|[ \t]+--?(?!\S)|$)\s*")
+_START = re.compile(
+    r"\n[ \t]*(##|[-*+])[ \t]+(\d\d?:\d\d)(?::\d\d)?(?:[ \t]+\[[^\]\n]*\])?(?:[ \t]*[—–]|[ \t]+--?(?!\S)|(?=[ \t]*\n))"
+)
+_AFTER_SUMMARY = re.compile(r"\n(?=[ \t]*(?:\n|\Z|#)|[-*+][ \t])")
+_AFTER_TURN = re.compile(r"\n(?=##?[ \t])|\n[ \t]*(?=\n[-*+][ \t]+[^*\s])")
 _FIELD = re.compile(r"[-*+][ \t]+\*\*(user|tools|response)(?::\*\*|\*\*:)\s*", re.IGNORECASE)
 
 
@@ -69,46 +73,44 @@ def _describe(call: Step) -> str:
 
 def parse_episodes(text: str, day: str | None) -> list[Entry]:
     """Entries of both shapes, `## 09:14 — headline` with fields and `- 09:14 — summary`, and any prose."""
-    entries: list[Entry] = []
-    lines = text.split("\n")
-    number = 0
-    while number < len(lines):
-        line, first = lines[number].strip(), number
-        number += 1
-        if not line or line.startswith("# "):
-            continue
-        start = _START.match(line)
-        time, opening = (start[2].zfill(5), line[start.end() :]) if start else ("", line.lstrip("#-*+ \t"))
-        is_turn = bool(start and start[1] == "##")
-        while number < len(lines) and _continues(lines[number], lines[number - 1], is_turn):
-            number += 1
-        said, origin = (_turn if is_turn else _summary)(opening, lines[first + 1 : number])
+    head, *parts = _START.split("\n" + text)
+    entries, line = _prose(head, 0, day), head.count("\n") + 1
+    for sign, time, body in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
+        last, rest = line, ""
+        if "\n" in body:
+            if end := (_AFTER_TURN if sign == "##" else _AFTER_SUMMARY).search(body):
+                body, rest = body[: end.start()], body[end.start() :]
+            last += body.count("\n")
+        said, origin = _turn(body) if sign == "##" else _summary(body)
         if said:
-            entries.append(Entry(said, first + 1, number, day, time, origin))
+            entries.append(Entry(said, line, last, day, time.zfill(5), origin))
+        if rest:
+            entries += _prose(rest, last, day)
+        line = last + rest.count("\n") + 1
     return entries
 
 
-def _continues(line: str, previous: str, is_turn: bool) -> bool:
-    bare = line.strip()
-    if not is_turn:
-        return bool(bare) and not bare.startswith("#") and not BULLET.match(line) and not _START.match(bare)
-    if bare.startswith(("# ", "## ")) or _START.match(bare):
-        return False
-    return not bare or bool(previous.strip() or _FIELD.match(bare) or not BULLET.match(bare))
+def _prose(text: str, first_line: int, day: str | None) -> list[Entry]:
+    """What a person wrote between the entries."""
+    facts = parse_facts(text, day)
+    for fact in facts:
+        fact.line, fact.last_line = fact.line + first_line - 1, fact.last_line + first_line - 1
+    return facts
 
 
-def _summary(opening: str, rest: list[str]) -> tuple[str, Origin]:
-    text = " ".join([opening, *map(str.strip, rest)]) if rest else opening
+def _summary(body: str) -> tuple[str, Origin]:
+    text = " ".join(body.split()) if "\n" in body else body.strip()
     if "<!--" not in text:
         return text, OWNER
     mark = MARK.search(text)
     return re.sub("<!--.*?-->", "", MARK.sub("", text)).strip(), read_mark(mark[1]) if mark else OWNER
 
 
-def _turn(headline: str, rest: list[str]) -> tuple[str, Origin]:
+def _turn(body: str) -> tuple[str, Origin]:
+    headline, *lines = map(str.strip, body.split("\n"))
     fields = {"user": "", "tools": "", "response": ""}
     name, origin = "response", None
-    for line in filter(None, map(str.strip, rest)):
+    for line in filter(None, lines):
         if label := _FIELD.match(line):
             name, line = label[1].lower(), line[label.end() :]
         elif mark := MARK.match(line):

@@ -3,7 +3,6 @@
 import json
 import sqlite3
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
 from wolftools.memory import database as storage
@@ -35,8 +34,7 @@ class Passage(NamedTuple):
     source: str  # Relative to the workspace.
 
 
-@dataclass(frozen=True)
-class Index:
+class Index(NamedTuple):
     database: sqlite3.Connection
     engine: str
     updated: int  # How many files had changed.
@@ -67,7 +65,9 @@ class Index:
         )
 
     def files_of(self, kinds: tuple[str, ...]) -> list[int]:
-        return self._ids(f"SELECT group_concat(id) FROM files WHERE kind IN ({','.join('?' * len(kinds))})", *kinds)
+        return self._ids(
+            f"SELECT group_concat(id) FROM files WHERE passages AND kind IN ({','.join('?' * len(kinds))})", *kinds
+        )
 
     def dated(self, first_day: str, last_day: str) -> list[int]:
         query = f"""

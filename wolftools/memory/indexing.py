@@ -4,7 +4,8 @@ import os
 import sqlite3
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from itertools import count
+from typing import NamedTuple
 from zlib import crc32
 
 from wolftools.memory.entries import Entry, encodable
@@ -17,15 +18,15 @@ from wolftools.workspace.text import clip
 # A passage's id is its file's id and then its place there, so neighbours have neighbouring ids.
 PLACE_BITS = 20
 PASSAGE_CHARS = 1000
-FILES_PER_COMMIT = 1000
+PASSAGES_PER_COMMIT = 10_000
 # A file this fresh could change again within one tick of the file system's clock, unseen.
 SETTLING_NS = 20_000_000
 
 Progress = Callable[[int, int], None]
+Row = tuple[int, str, int, str | None, str, str, str, str, int]
 
 
-@dataclass(frozen=True)
-class Changes:
+class Changes(NamedTuple):
     files: list[tuple[Source, str, int | None]]  # With its new stamp, or None if it is gone.
     digests: dict[str, int | None]
 
@@ -48,58 +49,68 @@ def find_changes(workspace: Workspace, database: sqlite3.Connection) -> Changes:
 
 def apply_changes(workspace: Workspace, database: sqlite3.Connection, changes: Changes, progress: Progress) -> None:
     database.execute("PRAGMA secure_delete = ON")
+    waiting: list[Row] = []
     with database:
         database.executemany("DELETE FROM folders WHERE folder = ?", [(folder,) for folder in changes.digests])
         for done, (source, name, stamp) in enumerate(changes.files, 1):
             if stamp is not None and abs(time.time_ns() - stamp) < SETTLING_NS:
                 stamp, changes.digests[source.folder] = 0, None
-            _index_file(workspace, database, source, name, stamp)
-            if done % FILES_PER_COMMIT == 0:
+            waiting += _update_file(workspace, database, source, name, stamp)
+            # In batches, since the full-text engine writes out its words between any two other statements.
+            if len(waiting) >= PASSAGES_PER_COMMIT or done == len(changes.files):
+                database.executemany("INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", waiting)
+                folded = [(row[0], searchable(row[1])) for row in waiting]
+                database.executemany("INSERT INTO search (rowid, words) VALUES (?, ?)", folded)
                 database.commit()
+                waiting = []
             progress(done, len(changes.files))
         database.executemany("INSERT INTO folders VALUES (?, ?)", changes.digests.items())
 
 
-def _index_file(
+def _update_file(
     workspace: Workspace, database: sqlite3.Connection, source: Source, name: str, stamp: int | None
-) -> None:
-    entries, problem = [], None
-    try:
-        if stamp is not None:
-            entries = read_entries(workspace, source.kind, workspace.root / (source.folder + name))
-    except WolfError as error:
-        problem = encodable(str(error))
-    rows = [
-        (encodable(text), entry.line, entry.date, entry.time, *entry.origin[:4])
-        for entry in entries
-        for text in split_passages(entry)
-    ]
-    if len(rows) >= 1 << PLACE_BITS:
-        rows, problem = [], f"{workspace.root / source.folder / name}: over a million entries; split the file"
-    days = [entry.date for entry in entries if entry.date]
+) -> list[Row]:
+    """Note a file's new state and delete its outdated passages. Returns the passages to insert."""
+    entries, problem = ([], None) if stamp is None else _read(workspace, source, name)
+    days = {entry.date for entry in entries if entry.date}
     known = database.execute("SELECT id FROM files WHERE folder = ? AND name = ?", (source.folder, name)).fetchone()
-    details = (source.folder, name, source.kind, stamp, min(days, default=None), max(days, default=None), len(rows))
-    insert = "INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
-    file_id = database.execute(insert, (known and known[0], *details, problem)).lastrowid or 0
-    first = file_id << PLACE_BITS
-    new = [(first + place, *row) for place, row in enumerate(rows)]
-    span = (first, first + (1 << PLACE_BITS) - 1)
-    old = database.execute("SELECT * FROM passages WHERE id BETWEEN ? AND ?", span).fetchall() if known else []
-    # Most changes are appends, which leave the earlier passages as they are.
-    same = next((n for n, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), min(len(old), len(new)))
-    old, new = old[same:], new[same:]
-    if old:
-        database.executemany("DELETE FROM search WHERE rowid = ?", [row[:1] for row in old])
-        database.executemany("DELETE FROM passages WHERE id = ?", [row[:1] for row in old])
-    database.executemany("INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", new)
-    database.executemany("INSERT INTO search (rowid, words) VALUES (?, ?)", [(r[0], searchable(r[1])) for r in new])
+    (file_id,) = known or database.execute("SELECT ifnull(max(id), 0) + 1 FROM files").fetchone()
+    ids = count(first := file_id << PLACE_BITS)
+    new: list[Row] = [
+        (next(ids), text, entry.line, entry.date, entry.time, turn, session, scope, int(outside))
+        for entry in entries
+        for turn, session, scope, outside, _ in [entry.origin]
+        for text in split_passages(encodable(entry.titled))
+    ]
+    if len(new) >= 1 << PLACE_BITS:
+        new, problem = [], f"{workspace.root / source.folder / name}: over a million entries; split the file"
     if stamp is None:
         database.execute("DELETE FROM files WHERE id = ?", (file_id,))
+    else:
+        details = (source.kind, stamp, min(days, default=None), max(days, default=None), len(new), problem)
+        insert = "INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
+        database.execute(insert, (file_id, source.folder, name, *details))
+    if not known:
+        return new
+    span = (first, first + (1 << PLACE_BITS) - 1)
+    old = database.execute("SELECT * FROM passages WHERE id BETWEEN ? AND ?", span).fetchall()
+    # Most changes are appends, which leave the earlier passages as they are.
+    same = next((n for n, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), min(len(old), len(new)))
+    database.executemany("DELETE FROM search WHERE rowid = ?", [row[:1] for row in old[same:]])
+    database.executemany("DELETE FROM passages WHERE id = ?", [row[:1] for row in old[same:]])
+    return new[same:]
 
 
-def split_passages(entry: Entry) -> list[str]:
+def _read(workspace: Workspace, source: Source, name: str) -> tuple[list[Entry], str | None]:
+    """A file's entries, or else what is wrong with it."""
+    try:
+        return read_entries(workspace, source.kind, workspace.root / (source.folder + name)), None
+    except WolfError as error:
+        return [], encodable(str(error))
+
+
+def split_passages(text: str) -> list[str]:
     """A long entry in pieces that end at sentences. Each later piece repeats the opening, to stand alone."""
-    text = entry.titled
     if len(text) <= PASSAGE_CHARS:
         return [text]
     pieces, start = [], 0

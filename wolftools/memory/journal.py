@@ -117,7 +117,11 @@ def undo(workspace: Workspace, change_id: str | None = None, *, source: str = "o
 def _undoable(history: list[Change], change_id: str | None) -> Change:
     undone = undone_ids(history)
     if change_id is None:
-        standing = [change for change in history if change.id not in undone and not change.undoes]
+        standing = [
+            change
+            for change in history
+            if change.id not in undone and not change.undoes and (change.edits or change.action == "forget")
+        ]
         if not standing:
             raise WolfError("there is nothing to undo")
         return standing[-1]

@@ -40,6 +40,13 @@ class Mention:
                     return True
         return False
 
+    def shares_a_word(self, text: str) -> bool:
+        return not self.keys.isdisjoint(map(_stem, words(text)))
+
+    def is_all_of(self, text: str) -> bool:
+        """Like `is_in`, but a word or two that are no code must be all that the text says."""
+        return self.is_in(text) and (len(self.keys) > 2 or bool(self._codes) or Mention(text).keys <= self.keys)
+
     def is_in_file(self, path: Path) -> bool:
         with suppress(OSError), open(path, encoding="utf-8", errors="replace") as file:
             return any(self.is_in(line.replace("\\n", " ")) for line in file)

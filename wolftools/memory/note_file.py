@@ -1,6 +1,8 @@
 """`notes/ID.md`: front matter, then the text."""
 
+import json
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -66,6 +68,11 @@ def parse_note(text: str, path: Path) -> Note:
 
 
 def _load(front_matter: str, path: Path) -> Json:
+    with suppress(ValueError, RecursionError):  # Notes as we write them need no YAML parser, which is slow.
+        lines = (line.partition(": ") for line in front_matter.rstrip().split("\n"))
+        fields = {name.lower(): json.loads(value) for name, _, value in lines}
+        if all(name.isidentifier() and value is not None for name, value in fields.items()):
+            return fields
     import yaml
 
     try:

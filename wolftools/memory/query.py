@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import NamedTuple
 
 from wolftools.memory.dates import MONTHS, WEEKDAYS, Period, find_periods
 from wolftools.memory.words import terms
@@ -37,8 +38,7 @@ class Query:
     within: Period | None = None  # Only these days.
 
 
-@dataclass(frozen=True)
-class Subject:
+class Subject(NamedTuple):
     own: list[str]
     hints: dict[str, float]  # Words that count for less, and cost nothing when absent.
     borrowed: list[str]  # The hints that come from earlier messages.

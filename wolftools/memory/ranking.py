@@ -15,7 +15,7 @@ from wolftools.memory.candidates import CURATED, LATER_DAYS, Candidates, Term, i
 from wolftools.memory.index import Passage
 from wolftools.memory.indexing import PLACE_BITS
 from wolftools.memory.query import Query, Subject
-from wolftools.memory.semantic import Similarity
+from wolftools.memory.similarity import Similarity
 from wolftools.memory.words import words
 from wolftools.workspace.scope import scope_key
 
@@ -24,6 +24,7 @@ MEANING, MEANING_NEARBY, WORDS_BESIDE_MEANING = 2.8, 5.5, 0.8
 KIND = {"note": 1.5, "knowledge": 1.5, "summary": 0.5, "task": -0.5}
 POINTS_PER_E = 5.6  # So many points fewer make a score e times smaller.
 SCOPE_FACTOR = 1.4
+FINALISTS = 250  # Only so many have their wording looked at, which is the slow part.
 
 # The share of a word that a passage gets from the one so many places before it.
 LENT = {1: 0.5, 2: 0.65, 3: 0.3, 4: 0.3, -1: 0.5, -2: 0.5, -3: 0.3, -4: 0.3}
@@ -42,6 +43,7 @@ class Ranked:
     passage: Passage
     run: int  # Passages of one run are one stretch of conversation, or pieces of one entry.
     shares: dict[str, float] = field(default_factory=dict)  # By word: 1 if it holds it, less if a neighbour does.
+    answers: bool = False  # It follows a question.
     matched: float = 0.0  # The weight of those shares.
     points: dict[str, float] = field(default_factory=dict)
     score: float = 0.0
@@ -51,17 +53,18 @@ def match_words(candidates: Candidates) -> list[Ranked]:
     ranked = [Ranked(passage, 0) for passage in candidates.passages]
     for before, after in pairwise(ranked):
         after.run = before.run + (not _adjoins(before.passage, after.passage))
+        after.answers = after.run == before.run and "?" in before.passage.text
     places = {item.passage.id: place for place, item in enumerate(ranked)}
     for term in candidates.terms:
         shares: dict[int, float] = {}
-        for place in map(places.__getitem__, places.keys() & term.ids):
+        for place in map(places.__getitem__, filter(places.__contains__, term.ids)):
             shares[place] = 1.0
             lender = ranked[place]
             for step, share in LENT.items():
                 if 0 <= (near := place + step) < len(ranked) and ranked[near].run == lender.run:
                     if " | " in lender.passage.text and lender.passage.line != ranked[near].passage.line:
                         share *= LENT_BETWEEN_TURNS
-                    elif step == 1 and "?" in lender.passage.text:
+                    elif step == 1 and ranked[near].answers:
                         share = LENT_TO_ANSWER
                     if share > shares.get(near, 0):
                         shares[near] = share
@@ -94,7 +97,9 @@ def score(
         confidence = max(confidence, _add_meaning_points(ranked, similarity))
     else:
         ranked = [item for item in ranked if item.matched or "date" in item.points]
-    _add_standing_points(ranked, {*subject.own, *subject.borrowed}, query.now.date())
+    _add_source_points(ranked, {*subject.own, *subject.borrowed})
+    ranked = sorted(ranked, key=lambda item: sum(item.points.values()))[-max(FINALISTS, query.budget // 20) :]
+    _add_standing_points(ranked, query.now.date())
     totals = [sum(item.points.values()) for item in ranked]
     best = max(totals, default=0)
     for item, total in zip(ranked, totals, strict=True):
@@ -154,24 +159,25 @@ def _add_meaning_points(ranked: list[Ranked], similarity: Similarity) -> float:
     return min(1, max(0, (max(alike) - 0.15) / 0.4))
 
 
-def _add_standing_points(ranked: list[Ranked], asked: set[str], today: date) -> None:
-    """What a passage is worth whatever was asked, and whether it is by or about someone who was named."""
+def _add_source_points(ranked: list[Ranked], asked: set[str]) -> None:
+    """For the kind of file, and for a leading `Name:` that the message names."""
     labels: dict[str, bool] = {}
-    previous = None
     for item in ranked:
-        passage, points = item.passage, item.points
-        if label := _LABEL.match(passage.text):
+        item.points["kind"] = KIND.get(item.passage.kind, 0)
+        if label := _LABEL.match(item.passage.text):
             if label[1] not in labels:
                 labels[label[1]] = not asked.isdisjoint(words(label[1]))
             if labels[label[1]]:
-                points["label"] = LABEL
-        points["kind"] = KIND.get(passage.kind, 0)
-        if passage.date:
-            points["recent"] = RECENT / (1 + abs((today - date.fromisoformat(passage.date)).days) / 30)
-        if passage.kind not in CURATED:
-            answers = previous is not None and previous.run == item.run and "?" in previous.passage.text
-            points["substance"] = _substance(passage.text) + 0.4 * answers
-        previous = item
+                item.points["label"] = LABEL
+
+
+def _add_standing_points(ranked: list[Ranked], today: date) -> None:
+    """What a passage is worth whatever was asked."""
+    for item in ranked:
+        if day := item.passage.date:
+            item.points["recent"] = RECENT / (1 + abs((today - date.fromisoformat(day)).days) / 30)
+        if item.passage.kind not in CURATED:
+            item.points["substance"] = _substance(item.passage.text) + 0.4 * item.answers
 
 
 def _substance(text: str) -> float:

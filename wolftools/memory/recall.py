@@ -6,7 +6,7 @@ from wolftools.memory.candidates import gather, iso_days
 from wolftools.memory.index import Passage, with_index
 from wolftools.memory.query import Query, subject_of
 from wolftools.memory.ranking import Ranked, match_words, score
-from wolftools.memory.semantic import Embedder, compare
+from wolftools.memory.similarity import Embedder
 from wolftools.memory.words import words
 from wolftools.workspace.paths import Workspace
 from wolftools.workspace.text import estimate_tokens
@@ -40,6 +40,8 @@ def recall(workspace: Workspace, query: Query, embed: Embedder | None = None) ->
     subject = subject_of(query)
     similarity = None
     if embed and (subject.own or subject.borrowed):
+        from wolftools.memory.semantic import compare
+
         similarity = compare(workspace, embed, " ".join([query.message, *subject.borrowed]))
     candidates = with_index(workspace, lambda index: gather(index, query, subject, similarity))
     held_text = " ".join(query.held_text.split())
@@ -95,8 +97,9 @@ def _choose(ranked: list[Ranked], query: Query) -> Recall:
 def _twin(own: set[str], taken: list[tuple[Passage, set[str]]]) -> Passage | None:
     """A passage already taken that says the same. Another number, or a "not", makes it a different fact."""
     for passage, other in taken:
-        difference = own ^ other
-        if len(difference) <= len(own) // 10 and not any(w[0].isdigit() or w in NEGATIONS for w in difference):
+        if abs(len(own) - len(other)) > (slack := len(own) // 10):
+            continue
+        if len(difference := own ^ other) <= slack and not any(w[0].isdigit() or w in NEGATIONS for w in difference):
             return passage
     return None
 

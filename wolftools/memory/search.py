@@ -4,7 +4,7 @@ from datetime import date
 
 from wolftools.memory.dates import Period
 from wolftools.memory.recall import Fragment, Query, recall
-from wolftools.memory.semantic import Embedder
+from wolftools.memory.similarity import Embedder
 from wolftools.workspace.paths import Workspace
 from wolftools.workspace.scope import Scope
 

@@ -1,14 +1,14 @@
 """Recall by meaning. Vectors are kept beside the index, so that a rebuild embeds nothing again."""
 
 import sqlite3
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import closing, suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from wolftools.memory.index import Index, with_index
 from wolftools.memory.indexing import PLACE_BITS, Progress
+from wolftools.memory.similarity import Embedder, Similarity
 from wolftools.memory.tombstones import digest
 from wolftools.workspace.errors import WolfError, missing_extra, warn
 from wolftools.workspace.paths import Workspace
@@ -23,28 +23,6 @@ _TABLES = """
 CREATE TABLE IF NOT EXISTS vectors_1 (source TEXT PRIMARY KEY, model TEXT, stamp INTEGER, digests TEXT, matrix BLOB);
 CREATE TABLE IF NOT EXISTS zeros_1 (model TEXT PRIMARY KEY, similarity REAL);
 """
-
-
-@dataclass(frozen=True)
-class Embedder:
-    model: str  # Vectors are cached under this name.
-    embed: Callable[[list[str]], Sequence[Sequence[float]]]
-
-
-@dataclass(frozen=True)
-class Similarity:
-    """How like the message each passage is: about 0 for unrelated, 1 for the same."""
-
-    ids: Any  # Arrays, in the order of the ids.
-    values: Any
-
-    def of(self, passage: int) -> float:
-        place = self.ids.searchsorted(passage)
-        return float(self.values[place]) if place < len(self.ids) and self.ids[place] == passage else 0.0
-
-    def nearest(self, count: int, allowed: Callable[[list[int]], list[int]] | None) -> list[int]:
-        best = self.ids[(-self.values).argsort()]
-        return (allowed(best.tolist()) if allowed else list(best[:count].tolist()))[:count]
 
 
 def vector_file(workspace: Workspace) -> Path:

@@ -3,23 +3,19 @@
 import os
 import re
 import stat
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import date
 from pathlib import Path
+from typing import NamedTuple
 
-from wolftools.memory.conversations import parse_conversation
 from wolftools.memory.entries import Entry, Origin
-from wolftools.memory.episodes import parse_episodes
 from wolftools.memory.markdown import day_in, parse_facts
-from wolftools.memory.note_file import note_entries
-from wolftools.memory.tasks import parse_task
 from wolftools.memory.tombstones import digest, read_tombstones, tombstone_file
 from wolftools.workspace.files import read_text
 from wolftools.workspace.paths import Workspace, file_stamp
 
 
-@dataclass(frozen=True)
-class Source:
+class Source(NamedTuple):
     kind: str
     folder: str  # Relative to the workspace, with its last slash.
     prefix: str = ""
@@ -64,14 +60,23 @@ def scan(workspace: Workspace, source: Source) -> dict[str, int]:
 
 
 def read_entries(workspace: Workspace, kind: str, path: Path) -> list[Entry]:
+    """Each parser is imported here, since most searches find few files changed, or none."""
     text = read_text(path, lenient=True)
     if kind == "episode":
+        from wolftools.memory.episodes import parse_episodes
+
         return parse_episodes(text, day_in(path.name))
     if kind == "task":
+        from wolftools.memory.tasks import parse_task
+
         return parse_task(text)
     if kind == "note":
+        from wolftools.memory.note_file import note_entries
+
         return note_entries(text, path)
     if kind == "conversation":
+        from wolftools.memory.conversations import parse_conversation
+
         forgotten = read_tombstones(workspace)
         entries = parse_conversation(text, path, workspace.timezone)
         return [entry for entry in entries if not forgotten or digest(entry.text) not in forgotten]

@@ -6,8 +6,8 @@ from pathlib import Path
 
 MOST_TERMS = 40
 
-# Scripts written without spaces, and Hangul, whose particles stick to the word.
-_UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\U00020000-\U0002ffff]+")
+# Scripts written without spaces, and Hangul, whose particles stick to the word. Slow to compile, so left to `re`.
+_UNSPACED = "[\u0e00-\u0eff\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\U00020000-\U0002ffff]+"
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _WIDE_PUNCTUATION = re.compile(r"[^\x00-\x7f\w]")
 _SYMBOLIC_NAME = re.compile(r"(?<=\b[A-Za-z])(\+\+|#)(?!\w)")
@@ -33,7 +33,7 @@ def searchable(text: str) -> str:
         text = _SYMBOLIC_NAME.sub(lambda match: "sharp" if match[0] == "#" else "plusplus", text)
     if not text.isascii():
         bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", text)).casefold()
-        text = _UNSPACED.sub(_bigrams, _WIDE_PUNCTUATION.sub(_keep_marks, unicodedata.normalize("NFC", bare)))
+        text = re.sub(_UNSPACED, _bigrams, _WIDE_PUNCTUATION.sub(_keep_marks, unicodedata.normalize("NFC", bare)))
     return text.replace("_", " ").replace("\0", " ")
 
 
@@ -46,7 +46,8 @@ def _bigrams(match: re.Match[str]) -> str:
     """Each pair of neighbours, and each ideograph, since many are words alone."""
     run = match[0]
     pairs = [run[start : start + 2] for start in range(len(run) - 1)]
-    return f" {' '.join(pairs + [letter for letter in run if letter >= '㐀' and not '가' <= letter <= '힣'] or [run])} "
+    ideographs = [letter for letter in run if unicodedata.name(letter, "").startswith("CJK")]
+    return f" {' '.join(pairs + ideographs or [run])} "
 
 
 def words(text: str) -> list[str]:

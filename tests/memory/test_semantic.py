@@ -1,0 +1,86 @@
+import json
+import os
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from zlib import crc32
+
+import pytest
+from support.memory import day, recalled, turn
+
+pytest.importorskip("numpy")
+
+SYNONYMS = {"puppy": "dog", "automobile": "car"}
+
+
+def vector(text):
+    """A bag of words, in which a synonym is the same word."""
+    values = [0.0] * 512
+    for word in text.lower().split():
+        values[crc32(SYNONYMS.get(word, word).encode()) % 512] += 1
+    return values
+
+
+@pytest.fixture
+def embedded(wolf):
+    """The texts that a provider's embeddings endpoint was sent."""
+    texts = []
+
+    class Endpoint(BaseHTTPRequestHandler):
+        def log_message(self, *_):
+            pass
+
+        def do_POST(self):
+            inputs = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["input"]
+            texts.extend(inputs)
+            self.send_response(200)
+            self.end_headers()
+            data = [{"index": number, "embedding": vector(text)} for number, text in enumerate(inputs)]
+            self.wfile.write(json.dumps({"data": data}).encode())
+
+    with HTTPServer(("127.0.0.1", 0), Endpoint) as server:
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        provider = {"base_url": f"http://127.0.0.1:{server.server_port}/v1"}
+        wolf.configure(providers={"lab": provider}, ras={"semantic": True, "embedding_model": "lab/embed"})
+        yield texts
+        server.shutdown()
+
+
+def test_meaning_finds_what_words_miss_and_only_new_text_is_embedded(wolf, embedded):
+    day(wolf, "2026-03-10", "Adopted puppy", "Sold automobile")
+    assert recalled(wolf, "dog") == ["Adopted puppy"]
+    embedded.clear()
+    path = day(wolf, "2026-03-10", "Adopted puppy", "Sold automobile", "Baked bread")
+    path.rename(path.with_name("2026-03-09.md"))
+    wolf.run("wolf-index", "--rebuild")
+    assert recalled(wolf, "car") == ["Sold automobile"]
+    assert embedded == ["Baked bread", "car"]
+
+
+def test_meaning_shows_a_guest_nothing_private(wolf, embedded):
+    turn(wolf, "puppy", "")
+    turn(wolf, "puppy show", "", scope={"channel": "x"}, guest=True)
+    assert recalled(wolf, "dog", "--threshold", "0", "--guest", "--scope", "channel=x") == ["User: puppy show"]
+
+
+def test_a_damaged_cache_is_made_again(wolf, embedded):
+    day(wolf, "2026-03-10", "Adopted puppy")
+    wolf.write("brain/cortex.db-vectors", "garbage" * 100)
+    assert recalled(wolf, "dog") == ["Adopted puppy"]
+
+
+def test_words_still_recall_when_embedding_fails(wolf):
+    (wolf.workspace / "empty").mkdir()
+    wolf.configure(ras={"semantic": True, "embedding_model": "local/empty"})
+    day(wolf, "2026-03-10", "Adopted puppy")
+    done = wolf.run("wolf-ras", "-n", "puppy")
+    assert done.record["memory"][0]["text"] == "Adopted puppy"
+    assert "by words alone" in done.err
+
+
+@pytest.mark.skipif(not os.environ.get("WOLF_TEST_REAL"), reason="downloads a model; set WOLF_TEST_REAL=1")
+def test_the_default_local_model_matches_by_meaning(wolf):
+    del wolf.env["HF_ENDPOINT"]
+    wolf.env |= {name: value for name, value in os.environ.items() if name.startswith(("HF_", "SSL_"))}
+    wolf.configure(ras={"semantic": True})
+    day(wolf, "2026-03-10", "We adopted a puppy", "The tax return is due")
+    assert recalled(wolf, "do I have a dog?") == ["We adopted a puppy"]

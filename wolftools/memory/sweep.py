@@ -1,0 +1,121 @@
+"""Drafting the removal of a fact. This reads the files, as the index leaves out superseded notes and more."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from wolftools.memory.draft import Draft
+from wolftools.memory.entries import Entry
+from wolftools.memory.facts import replace_fact
+from wolftools.memory.markdown import CITATION, parse_facts
+from wolftools.memory.mention import Mention
+from wolftools.memory.note_file import Note
+from wolftools.memory.sources import SOURCES, read_entries, scan
+from wolftools.memory.tombstones import HEADER, digest, tombstone_file
+from wolftools.workspace.errors import WolfError, warn
+from wolftools.workspace.files import read_text
+
+_SENTENCE_END = re.compile(r"(?<=[.!?]) (?=[A-Z])|(?<=。)")
+_BOOKKEEPING = re.compile(
+    r"^(?:<!--|##|- \*\*(?:ID|Status|Created|Updated|Steps|Started|Duration|Attempts|Result):).*", re.M
+)
+_TURN = re.compile(r'"turn":"([^"]+)"')
+
+
+@dataclass(frozen=True)
+class Removal:
+    path: Path
+    line: int
+    text: str
+
+
+class Sweep:
+    def __init__(self, draft: Draft, mention: Mention, note: Note | None) -> None:
+        self.draft, self.mention, self.note = draft, mention, note
+        # The turn that saved a note holds the fact too, in whatever words, and so may a fact that cites it.
+        self._turns = {note.source} if note else set()
+        self._cited: set[tuple[str | None, str]] = set()
+
+    def everywhere(self) -> Iterator[Removal]:
+        workspace = self.draft.workspace
+        for source in sorted(SOURCES, key=lambda source: source.kind != "episode"):
+            for name in sorted(scan(workspace, source)):
+                path = workspace.root / source.folder / name
+                if source.kind == "conversation":
+                    yield from self._hide_messages(path)
+                elif source.kind == "episode":
+                    yield from self._drop_episodes(path)
+                elif source.kind in ("note", "task"):
+                    yield from self._drop_note(path) if source.kind == "note" else self._drop_task(path)
+                else:
+                    yield from self._drop_facts(path)
+        yield from self._drop_facts(workspace.soul)
+
+    def _drop_episodes(self, path: Path) -> Iterator[Removal]:
+        text = read_text(path, lenient=True)
+        if self._turns.isdisjoint(_TURN.findall(text)) and not self.mention.may_be_in(text):
+            return
+        for entry in reversed(read_entries(self.draft.workspace, "episode", path)):
+            turn = entry.origin.turn
+            if (turn and self.note and turn == self.note.source) or self.mention.is_in(entry.titled):
+                lines = self.draft.lines(path)
+                self.draft.put(path, lines[: entry.line - 1] + lines[entry.last_line :])
+                self._turns.add(turn)
+                self._cited.add((entry.date, entry.time))
+                yield Removal(path, entry.line, entry.text)
+
+    def _drop_task(self, path: Path) -> Iterator[Removal]:
+        text = read_text(path, lenient=True)
+        if self._turns.intersection(_TURN.findall(text)[:1]) or self.mention.is_in(_BOOKKEEPING.sub("", text)):
+            self.draft.put(path, [])
+            self.draft.put(path.with_name(f"{path.stem}-detail.log"), [])
+            yield Removal(path, 1, text.partition("\n")[0].lstrip("# "))
+
+    def _drop_note(self, path: Path) -> Iterator[Removal]:
+        text = read_text(path, lenient=True)
+        body = text.partition("\n---")[2].strip() if text.startswith("---") else text
+        if (path.stem == self.note.id or self.mention.is_all_of(body)) if self.note else self.mention.is_in(body):
+            self.draft.put(path, [])
+            yield Removal(path, 1, body)
+
+    def _drop_facts(self, path: Path) -> Iterator[Removal]:
+        for fact in reversed(parse_facts(read_text(path, lenient=True))):
+            holds = self.mention.is_in(fact.titled)
+            if holds or self._comes_from_a_dropped_episode(path, fact):
+                replace_fact(self.draft, path, fact, self._other_sentences(fact) if holds else "")
+                yield Removal(path, fact.line, fact.titled)
+        if path in self.draft.changed():  # A topic can give a fact away by itself.
+            used = {f"## {fact.topic}" for fact in parse_facts(self.draft.text(path))}
+            lines = self.draft.lines(path)
+            empty = {line for line in lines if line.startswith("## ") and line.strip() not in used}
+            self.draft.put(path, [line for line in lines if not (line in empty and self.mention.is_in(line))])
+
+    def _comes_from_a_dropped_episode(self, path: Path, fact: Entry) -> bool:
+        if not any(day == fact.date for day, _ in self._cited) or not self.mention.shares_a_word(fact.text):
+            return False
+        cited = CITATION.search(self.draft.lines(path)[fact.last_line - 1].rstrip())
+        return cited is not None and (cited[1], cited[2]) in self._cited
+
+    def _other_sentences(self, fact: Entry) -> str:
+        rest = " ".join(
+            part for part in _SENTENCE_END.split(fact.text) if not self.mention.is_in(f"{fact.topic} {part}")
+        )
+        return "" if self.mention.is_in(f"{fact.topic} {rest}") else rest
+
+    def _hide_messages(self, path: Path) -> Iterator[Removal]:
+        """Wolffish's file is left as it is; a digest keeps the message, and the answer to it, out of the index."""
+        workspace = self.draft.workspace
+        try:
+            entries = read_entries(workspace, "conversation", path)
+        except WolfError as error:
+            warn(str(error))
+            return
+        asked = False
+        for entry in entries:
+            holds = self.mention.is_in(entry.text)
+            if holds or (asked and entry.text.startswith("Reply: ")):
+                lines = self.draft.lines(tombstone_file(workspace)) or [HEADER.rstrip()]
+                self.draft.put(tombstone_file(workspace), [*lines, digest(entry.text)])
+                yield Removal(path, entry.line, entry.text)
+            asked = holds and entry.text.startswith("User: ")
