@@ -146,6 +146,15 @@ def test_only_a_tool_marked_safe_to_repeat_is_retried(tools, repeatable, status,
     assert (tools.home.cwd / "tries").read_text() == "x" * attempts
 
 
+def test_a_failure_that_quotes_a_key_is_masked_everywhere(tools):
+    tools.write("secrets.env", "BOT_TOKEN=bot-0123456789\n")
+    tools.write("skills/bot/SKILL.md", "---\nsecrets: [BOT_TOKEN]\n---\n")
+    code = "import os\ndef ping(): raise OSError(f'401 for /{os.environ[\"BOT_TOKEN\"]}/send')\n"
+    tools.write("skills/bot/plugin/tools.py", code)
+    assert "401 for /[redacted]/send" in tools.run("ping", "--yes", status=1)["output"]
+    assert "bot-0123456789" not in tools.home.read("brain/**/*.md")
+
+
 def node_plugin(tools, code):
     tools.write("brain/cerebellum/.js/SKILL.md", "---\nname: js\ntools: [{name: js_go, effect: read}]\n---\n")
     tools.write("brain/cerebellum/.js/plugin/index.mjs", code)

@@ -198,6 +198,7 @@ def test_a_blanket_rule_stops_short_of_secrets_power_and_patterns(decide):
     assert decide("for n in 1 2; do touch $n; done", allow=allow) == "allow"
     for command in ("base64 {w}/secrets.env", "echo x >> {w}/brain/brainstem/heartbeat.md", "git push -f", "sudo ls"):
         assert decide(command, allow=allow) == "confirm", command
+    assert decide("ls; wolf-tool approve 5c1e90ab", allow=allow) == "confirm"
     assert {decide(command, allow=allow) for command in ("rm -rf /", "ls; r''m -fr ~")} == {"block"}
 
 

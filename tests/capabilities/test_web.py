@@ -62,7 +62,8 @@ def test_a_loopback_address_needs_leave_however_it_is_spelt(tools, sites):
     assert tools.run("web_fetch", url=site.url, status=3)["pending"]
     for host in ("localhost", "kiln.localhost", "2130706433", "127.1", "[::ffff:127.0.0.1]", "kiln@127.0.0.1"):
         assert tools.verdict("web_fetch", {"url": f"http://{host}:{site.server_port}/"}).rule == "fetch.private"
-    assert tools.decide("web_fetch", {"url": f"file://{tools.workspace.secrets_file}"}) == "block"
+    for url in (f"file://{tools.workspace.secrets_file}", f"http://127.0.0.1:{site.server_port + 65536}/"):
+        assert tools.decide("web_fetch", {"url": url}) == "block"
     assert site.requests == []
 
 

@@ -74,9 +74,9 @@ def _skills_under(folder: str, depth: int) -> Iterator[tuple[str, list[str]]]:
         plugin = _listing(os.path.join(folder, "plugin")) if has_plugin else []
         files = [entry.path for entry in plugin if entry.is_file() and entry.name[0] != "."]
         yield skill or os.path.join(folder, "SKILL.md"), files
-    elif depth:
+    elif depth and os.path.basename(folder) not in (".git", ".venv", "node_modules"):
         for entry in entries:
-            if entry.is_dir() and entry.name not in (".git", "node_modules", ".venv"):
+            if entry.is_dir():
                 yield from _skills_under(entry.path, depth - 1)
 
 

@@ -72,6 +72,8 @@ class Runner:
             if tool.runner in ("python", "executable"):
                 sent = request if tool.runner == "python" else arguments
                 return self._run_once(Child(argv, caller.cwd, environment), sent, seconds)
+            if capability.name in self._kept and self._kept[capability.name].status is not None:
+                self._kept.pop(capability.name).end()  # It died between calls.
             if capability.name not in self._kept:
                 self._kept[capability.name] = Child(argv, caller.cwd, environment)
             return self._ask_kept(capability.name, request | {"session": caller.session}, seconds)

@@ -138,7 +138,7 @@ class Toolbox:
 
         outside = reply.outside or tool.outside or verdict.findings.outside
         original = verdict.findings.subject if tool.effect_of(arguments) == "read_file" else None
-        output = for_the_model(self._workspace, reply.output, outside=outside, original=original)
+        output = for_the_model(self._workspace, reply.output or "(no output)", outside=outside, original=original)
         loaded = (arguments["name"],) if tool.runner == "builtin" else ()
         result = Result(reply.outcome, output, reply.images, outside, loaded=loaded, attempts=attempts)
         seconds = time.monotonic() - started

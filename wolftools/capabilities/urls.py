@@ -47,9 +47,10 @@ def stands_whole(url: str, text: str) -> bool:
 def _host(url: str) -> str | None:
     try:
         parts = urlsplit(url)
-    except ValueError:
+        usable = parts.scheme in ("http", "https") and parts.port != 0 and not re.search(r"[\s\\]", url)
+    except ValueError:  # A port out of range is one such.
         return None
-    return parts.hostname if parts.scheme in ("http", "https") and not re.search(r"[\s\\]", url) else None
+    return parts.hostname if usable else None
 
 
 def _is_private(host: str) -> bool:

@@ -12,7 +12,7 @@ from wolftools.capabilities.calls import Caller
 from wolftools.capabilities.catalog import Tool, load_catalog
 from wolftools.capabilities.mcp.servers import is_listed
 from wolftools.capabilities.rules import check_rule
-from wolftools.cli.common import chosen_workspace, complain, group, show
+from wolftools.cli.common import chosen_workspace, complain, group, show, wants_json
 from wolftools.workspace import limits
 from wolftools.workspace.control import Control
 from wolftools.workspace.errors import InputError, WolfError
@@ -140,7 +140,7 @@ def run(name: str, arguments: str, yes: bool, **who: Any) -> None:
     result = toolbox.call(name, _arguments(arguments), caller)
     details = {"outside": result.outside, "pending": result.pending, "attempts": result.attempts}
     show(new_record("result", name=name, outcome=result.outcome, output=result.output, **details), result.output)
-    if result.invalid:
+    if result.invalid and wants_json():
         complain(result.output)
     sys.exit(2 if result.invalid else EXIT_STATUS[result.outcome])
 

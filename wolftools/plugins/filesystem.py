@@ -40,8 +40,8 @@ class _Style:
 
 def file_read(path: str, startLine: int = 1, endLine: int | None = None) -> str:
     file = _resolve(path)
-    if file.is_dir():
-        return "\n".join(sorted(child.name + "/" * child.is_dir() for child in file.iterdir())) or "(empty folder)"
+    if os.path.isdir(file):
+        return _listing(file)
     data = _read(file)
     if media_type := _image_type(data):
         if len(data) > MOST_IMAGE_BYTES:
@@ -61,10 +61,10 @@ def file_read(path: str, startLine: int = 1, endLine: int | None = None) -> str:
 
 def file_write(path: str, content: str, mode: str = "overwrite") -> str:
     file = _resolve(path)
-    if mode == "append" and file.exists():
+    if mode == "append" and os.path.exists(file):
         data = _read(file)
         write_file(file, data + _Style.of(data).encode(content))
-    elif file.exists() and not file.is_file():
+    elif os.path.exists(file) and not file.is_file():
         raise ToolError(f"{file} is not an ordinary file; name another")
     else:
         write_file(file, content)
@@ -84,6 +84,15 @@ def file_patch(path: str, find: str, replace: str) -> str:
 
 def _resolve(path: str) -> Path:
     return Path(os.path.realpath(current_call().cwd / os.path.expanduser(path)))
+
+
+def _listing(folder: Path) -> str:
+    try:
+        return (
+            "\n".join(sorted(child.name + "/" * os.path.isdir(child) for child in folder.iterdir())) or "(empty folder)"
+        )
+    except OSError as error:
+        raise ToolError(f"{folder}: {error.strerror}") from None
 
 
 def _read(file: Path) -> bytes:

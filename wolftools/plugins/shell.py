@@ -40,7 +40,7 @@ def shell_exec(command: str, cwd: str = "", timeout: float = 0, background: bool
     note = "\n[what it left running was ended; use background: true to keep it]" if had_company else ""
     if process.returncode:
         raise ToolError(f"{output}{note}\n[exit status {process.returncode}]".lstrip("\n"))
-    return f"{output}{note}" or "(no output)"
+    return f"{output}{note}"
 
 
 class _Output:

@@ -33,6 +33,8 @@ def web_fetch(url: str) -> str:
 def _addresses(url: httpx.URL, has_leave: bool) -> list[str]:
     if url.scheme not in ("http", "https"):
         raise ToolError(f"it leads to a {url.scheme}: URL, and only http and https can be fetched")
+    if not 0 <= (url.port or 0) <= 65535:  # The system would wrap it round to another.
+        raise ToolError(f"it leads to port {url.port}, which does not exist")
     try:
         found = socket.getaddrinfo(url.raw_host, None, type=socket.SOCK_STREAM)
     except OSError as error:
