@@ -44,7 +44,6 @@ ROUTES: dict[str, dict[str, Handler]] = {
     "/api/files/{name:path}": {"GET": files.read, "PUT": files.write},
     "/api/markdown": {"POST": files.markdown},
     "/api/search": {"GET": memory.search},
-    "/api/notes": {"POST": memory.add_note},
     "/api/changes": {"GET": memory.changes},
     "/api/changes/{name}/undo": {"POST": memory.undo},
     "/api/workspace": {"GET": activity.about},
@@ -96,7 +95,7 @@ def _endpoint(workspace: Workspace, running: Turns, handlers: dict[str, Handler]
 async def _failed(request: Request, failure: Exception) -> Response:
     if isinstance(failure, HTTPException):
         code = "wrong_method" if failure.status_code == 405 else "not_found"
-        problem = f"no route for {request.method} {request.scope['path'][:200]}; wolf-serve(1) lists them"
+        problem = f"no route for {request.method} {request.scope['path'][:200]}; docs/web.md lists them"
         return error_response(InputError(problem, code=code), failure.headers)
     if isinstance(failure, ClientDisconnect):
         return error_response(InputError("the request was cut short; send it again"))

@@ -25,6 +25,7 @@ from wolftools.workspace.versioning import holds_key
 LONGEST_NAME_BYTES = 255
 MATCHES_PER_FILE = 5
 EXCERPT_CHARS = 200
+EXCERPT_LEAD_CHARS = 16
 NOT_SEARCHED = (".debug", "node_modules", "__pycache__")  # Snapshots would repeat every match many times over.
 OPAQUE_SETTINGS = ("env", "headers")  # A key may stand in these under any name.
 
@@ -108,15 +109,14 @@ class Files:
             if found and not self._why_protected(path):
                 yield from (new_record("match", name=name, path=str(path), line=n, text=text) for n, text in found)
 
-    def _walk(self) -> Iterator[Path]:
-        """What people write comes before the logs, which are large."""
-        logs = [real(folder) for folder in (self._workspace.conversations, self._workspace.corpus)]
-        for top in (self._root, *logs):
-            for folder, below, names in os.walk(top):
-                paths = (Path(folder, name) for name in sorted(below) if name not in NOT_SEARCHED)
-                below[:] = [path.name for path in paths if path not in logs and not self._why_protected(path)]
-                paths = (Path(folder, name) for name in sorted(names, reverse=True))
-                yield from (path for path in paths if path.is_relative_to(self._root) and not path.is_symlink())
+    def _walk(self) -> list[Path]:
+        """Notes come before the logs, which are large and repeat them."""
+        found: list[Path] = []
+        for folder, below, names in os.walk(self._root):
+            below[:] = [n for n in sorted(below) if n not in NOT_SEARCHED and not self._why_protected(Path(folder, n))]
+            found += (Path(folder, name) for name in sorted(names, reverse=True))  # The latest day first.
+        ordinary = (path for path in found if not path.is_symlink())
+        return sorted(ordinary, key=lambda path: (path.suffix != ".md", path.name[:4].isdecimal()))
 
     def _matching_lines(self, path: Path, words: list[str]) -> list[tuple[int, str]]:
         text = ""
@@ -128,7 +128,7 @@ class Files:
         found = []
         for number, (line, lowered) in enumerate(zip(text.split("\n"), folded.split("\n"), strict=True), 1):
             if all(word in lowered for word in words):
-                start = max(lowered.find(words[0]) - EXCERPT_CHARS // 3, 0)
+                start = max(lowered.find(words[0]) - EXCERPT_LEAD_CHARS, 0)
                 found.append((number, ("…" if start else "") + clip(line[start:].strip(), EXCERPT_CHARS)))
                 if len(found) == MATCHES_PER_FILE:
                     break

@@ -1,8 +1,7 @@
-"""Memory: searching it, adding to it, and taking changes back."""
+"""Memory: searching it, and taking changes back."""
 
 from wolftools.context.embedders import embedder
-from wolftools.context.request import field
-from wolftools.memory import journal, notes
+from wolftools.memory import journal
 from wolftools.memory.search import search as search_memory
 from wolftools.serve.calls import Call
 from wolftools.workspace.errors import InputError, WolfError
@@ -15,11 +14,6 @@ def search(call: Call) -> list[Json]:
     workspace = call.workspace
     found = search_memory(workspace, call.query("q") or "", limit=call.limit(10), embed=embedder(workspace))
     return [new_record("match", **vars(match) | {"source": str(workspace.root / match.source)}) for match in found]
-
-
-def add_note(call: Call) -> Json:
-    note = notes.add_note(call.workspace, field(call.fields() | {"type": "note"}, "text", str))
-    return new_record("note", id=note.id, text=note.text, path=str(notes.note_path(call.workspace, note.id)))
 
 
 def changes(call: Call) -> list[Json]:

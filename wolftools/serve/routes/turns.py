@@ -35,7 +35,7 @@ async def start(call: Call) -> Response:
 
 
 async def settle(call: Call) -> Response:
-    turn = await run_in_threadpool(_settling_turn, call.workspace, call.name, call.fields().get("choice"))
+    turn = await run_in_threadpool(_settling_turn, call.workspace, call.name, call.fields())
     call.turns.start(turn)
     return await _answer(call, turn)
 
@@ -87,7 +87,7 @@ def _requested_turn(workspace: Workspace, fields: Json) -> Turn:
     request["attachments"] = [_confined(workspace, given) for given in field(request, "attachments", list, [])]
     if not field(request, "message", str).strip() and not request["attachments"]:
         raise InputError('the message is empty; send one, as in {"message": "hello"}')
-    model, turn_id = field(fields, "model", str, "") or None, f"turn-{random_id()}"
+    model, turn_id = _model(fields), f"turn-{random_id()}"
 
     def work(listener: Listener, stop_requested: Callable[[], bool]) -> Json:
         options = TurnOptions(model=model, cwd=cwd, listener=listener, stop_requested=stop_requested)
@@ -96,15 +96,28 @@ def _requested_turn(workspace: Workspace, fields: Json) -> Turn:
     return Turn(turn_id, request | {"message": workspace.secrets.redact(request["message"])}, work)
 
 
-def _settling_turn(workspace: Workspace, id: str, choice: Any) -> Turn:
+def _settling_turn(workspace: Workspace, id: str, fields: Json) -> Turn:
     question = find_pending(workspace, id).question
+    choice, model = fields.get("choice"), _model(fields)
     if choice not in question.choices:
         raise InputError(f'approval {id} needs a "choice" of {", ".join(question.choices)}')
 
     def work(listener: Listener, stop_requested: Callable[[], bool]) -> Json:
-        return settle_approval(workspace, id, approve=choice != "deny", remember=choice, listener=listener)
+        return settle_approval(
+            workspace,
+            id,
+            approve=choice != "deny",
+            remember=choice,
+            listener=listener,
+            stop_requested=stop_requested,
+            model=model,
+        )
 
     return Turn(f"approval-{id}", {"session": question.session}, work)
+
+
+def _model(fields: Json) -> str | None:
+    return field(fields | {"type": "request"}, "model", str, "") or None
 
 
 def _path_field(fields: Json, name: str) -> Path | None:

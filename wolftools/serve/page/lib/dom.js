@@ -13,7 +13,7 @@ export function h(selector, ...children) {
     Object.assign(element.style, style);
     Object.assign(element.dataset, dataset);
   }
-  return fill(element, children);
+  return children.length ? fill(element, children) : element;
 }
 
 export function fill(element, ...children) {
@@ -52,6 +52,8 @@ export const listLink = (href, isCurrent, title, detail) =>
 
 /** Text in which added and removed lines are coloured. */
 export function diff(text) {
-  const kind = (line) => (/^(@@|(\+\+\+|---) )/.test(line) ? ".hunk" : { "+": ".added", "-": ".removed" }[line[0]]);
-  return h("pre.diff", text.replace(/\n$/, "").split("\n").map((line) => h(`span${kind(line) ?? ""}`, `${line}\n`)));
+  const kind = (line, index) =>
+    (index < 2 ? /^(---|\+\+\+) / : /^@@/).test(line) ? ".hunk" : ({ "+": ".added", "-": ".removed" }[line[0]] ?? "");
+  const lines = text.replace(/\n$/, "").split("\n");
+  return h("pre.diff", lines.map((line, index) => h(`span${kind(line, index)}`, `${line}\n`)));
 }

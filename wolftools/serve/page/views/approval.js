@@ -22,7 +22,7 @@ export function approvalCard(approval, shownSession, settle) {
       isElsewhere && [" · from the session ", h("a", { href: link("chat", session) }, session)],
     ),
     tainted && h("p.problem", "This turn has read text from outside, which may have misled it."),
-    /^(---|@@) /m.test(preview) ? diff(preview) : h("pre", preview),
+    preview.startsWith("--- ") ? diff(preview) : h("pre", preview),
     h("div.actions", choices.map((choice) => button(...CHOICES[choice], () => settle(approval, choice)))),
     rule && h("small", "A lasting answer adds the rule ", h("code", visible(rule))),
   );

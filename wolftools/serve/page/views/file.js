@@ -15,14 +15,16 @@ export async function filePane(name, response, route) {
   const [type, charset = "utf-8"] = response.headers.get("content-type").split("; charset=");
   const line = Number(route.query.get("line"));
   const here = (query) => link("files", name, { q: route.query.get("q"), ...query });
-  const back = h("a.button.quiet.phone-only", { href: link("files", name.split("/").slice(0, -1).join("/")) }, "Folder");
-  const pane = (controls, body) => h("section.pane", h("header.bar", h("h1", name), back, controls), body);
+  const [, folder, base] = name.match(/^(.*\/|)(.*)$/s);
+  const back = h("a.button.quiet.phone-only", { href: link("files", folder) }, "Folder");
+  const title = h("h1", h("span.folder", folder), base);
+  const pane = (controls, body) => h("section.pane", h("header.bar", title, back, controls), body);
 
   if (type.startsWith("image/") || type === "application/octet-stream") {
     const blob = await response.blob();
     const href = URL.createObjectURL(blob);
     const body = type.startsWith("image/") ? h("img.preview", { src: href, alt: name }) : empty(`Not text, ${bytes(blob.size)}.`);
-    return pane(h("a.button", { href, download: name.split("/").pop() }, "Download"), h("div.scroller", body));
+    return pane(h("a.button", { href, download: base }, "Download"), h("div.scroller", body));
   }
   const text = new TextDecoder(charset).decode(await response.arrayBuffer());
   const isWritable = response.headers.get("allow").includes("PUT");

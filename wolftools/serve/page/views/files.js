@@ -36,7 +36,7 @@ async function sidebar(folder, entries, current, query) {
 
   async function update() {
     const wanted = input.value.trim();
-    const items = wanted ? await matches(wanted, current) : folderItems(folder, entries, current);
+    const items = wanted ? await matches(wanted) : folderItems(folder, entries, current);
     if (wanted === input.value.trim()) fill(list, items);
   }
 
@@ -71,13 +71,14 @@ function newFile(folder) {
 }
 
 /** Lines that hold every word; failing that, what memory's own search would recall. */
-async function matches(q, current) {
+async function matches(q) {
   const exact = await api.get(api.path`files?q=${q}`);
   const found = exact.length ? exact : await api.get(api.path`search?q=${q}`);
   const item = ({ path, source = path, line, text }) => {
     const name = relative(source);
     const title = `${name.split("/").slice(-2).join("/")}${line ? `:${line}` : ""}`;
-    return listLink(link("files", name, { line, q }), name === current, title, text || name);
+    const href = link("files", name, { line, q });
+    return listLink(href, href === location.hash, title, text || name);
   };
   if (!found.length) return empty("Nothing matches.");
   return [!exact.length && h("p.crumbs", "No line has every word. The nearest memories:"), found.map(item)];

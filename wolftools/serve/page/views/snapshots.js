@@ -76,7 +76,8 @@ function fragment({ text, source, line, score, reason, outside }) {
 }
 
 function scored(score, ...body) {
-  const meter = score > 0 && [score.toFixed(2), h("span", h("i", { style: { width: `${100 * Math.min(score, 1)}%` } }))];
+  const figure = score?.toFixed(3).slice(0, -1); // Rounded up, it could seem to have met the threshold.
+  const meter = figure && [figure, h("span", h("i", { style: { width: `${100 * Math.min(score, 1)}%` } }))];
   return h("div.fragment", h("div.score", meter || "–"), h("div", body));
 }
 

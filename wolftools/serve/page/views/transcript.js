@@ -18,13 +18,15 @@ export async function transcript(entries) {
   const replies = messages.filter((entry) => entry.message.role === "assistant" && said(entry));
   const rendered = await render(replies.map(said));
   const results = new Map(messages.flatMap(blocks).filter((b) => b.type === "tool_result").map((b) => [b.id, b]));
+  const waited = new Set(entries.filter((entry) => entry.pending?.length).map((entry) => entry.turn_id));
   return entries.map((entry) => {
     if (entry.kind === "turn_end") return turnEnd(entry);
     if (entry.kind === "compaction") return h("details.notice", h("summary", "Summarised to make room"), entry.summary);
     if (entry.kind !== "message" || entry.message.role === "tool") return null;
     if (entry.message.role === "user") return userMessage(said(entry), attachmentCount(entry));
     const calls = blocks(entry).filter((block) => block.type === "tool_call");
-    return [rendered[replies.indexOf(entry)], calls.map((call) => toolCall(call.name, call.arguments, results.get(call.id)))];
+    const shown = (call) => toolCall(call.name, call.arguments, results.get(call.id), waited.has(entry.turn_id));
+    return [rendered[replies.indexOf(entry)], calls.map(shown)];
   });
 }
 
@@ -45,7 +47,10 @@ export function liveTurn() {
       if (!text) working.before((text = growing()).element);
       text.add(data.text);
     }
-    if (event === "tool.started") working.before((call = { ...data, element: toolCall(data.tool, data.arguments) }).element);
+    if (event === "tool.started") {
+      call = { ...data, element: toolCall(data.tool, data.arguments) };
+      working.before(call.element);
+    }
     if (event === "tool.completed") {
       call?.element.remove();
       working.before(toolCall(data.tool, call?.arguments ?? {}, data));
@@ -65,10 +70,12 @@ function userMessage(text, attachments) {
   return h("div.said", text, attachments && h("small", plural(attachments, "attachment")));
 }
 
-function toolCall(name, given, result) {
+/** The model is told "denied" of a call that waits for approval, but the owner has denied nothing yet. */
+function toolCall(name, given, result, mayWait = true) {
+  const outcome = mayWait && result?.outcome === "denied" ? "held" : (result?.outcome ?? "running");
   const gist = Object.values(given).find((value) => typeof value === "string") ?? "";
   return h("details.call",
-    h("summary", h("b", name), h("code", visible(gist.slice(0, 200))), status(result?.outcome ?? "running")),
+    h("summary", h("b", name), h("code", visible(gist.slice(0, 200))), status(outcome)),
     h("pre", JSON.stringify(given, null, 2)),
     result?.output && h("pre", result.output),
   );
