@@ -71,9 +71,12 @@ def tick(now: str | None, wait: bool) -> None:
             _start_due(workspace, now, wait)
     finally:
         if has_work(workspace):
-            from wolftools.automation.services.launch import start_dispatcher
+            from wolftools.automation.launch import start_dispatcher, start_in_background
 
-            start_dispatcher(workspace, wait=wait)
+            if wait:
+                start_dispatcher(workspace).wait()
+            else:
+                start_in_background(workspace, "wolf-flow", "dispatch")
 
 
 @main.command()

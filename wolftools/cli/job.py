@@ -129,7 +129,7 @@ def _terms(flags: dict[str, Any]) -> Terms:
 
 def _start(workspace: Workspace, queued: Run, background: bool) -> None:
     if background:
-        from wolftools.automation.services.launch import start_in_background
+        from wolftools.automation.launch import start_in_background
 
         start_in_background(workspace, "wolf-job", "work", queued.run_id)
         record = run_record(workspace, queued)

@@ -167,23 +167,30 @@ def approve(id: str, remember: Choice | None) -> None:
     Example:
       wolf-tool approve 5c1e90ab --always
     """
-    _settle(id, approve=True, remember=remember or "once")
+    _settle(id, remember or "once")
 
 
 @main.command()
 @click.argument("id")
 def deny(id: str) -> None:
     """Refuse a pending call, and let its session carry on."""
-    _settle(id, approve=False, remember="once")
+    _settle(id, "deny")
 
 
-def _settle(id: str, *, approve: bool, remember: Choice) -> None:
-    from wolftools.turn.resume import settle_approval
+def _settle(id: str, choice: Choice) -> None:
+    from wolftools.automation.approvals import settle_approval
+    from wolftools.turn.options import TurnOptions
 
-    record = settle_approval(chosen_workspace(), id, approve=approve, remember=remember, ask=terminal_ask())
-    show(record, record.get("text") or record.get("output") or "")
+    record = settle_approval(chosen_workspace(), id, choice, TurnOptions(ask=terminal_ask()))
+    run = record.get("run")
+    show(
+        record,
+        f"{run['summary']}\n\n{run['status']}: {run['path']}".lstrip()
+        if run
+        else record.get("text") or record.get("output") or "",
+    )
     ending = record.get("status") or record["outcome"]
-    sys.exit(0 if ending == "denied" and not approve else EXIT_STATUS[ending])
+    sys.exit(0 if ending == "denied" and choice == "deny" else EXIT_STATUS[ending])
 
 
 @main.command()

@@ -52,7 +52,7 @@ def choose(
     )
     recalled = recall(workspace, query, embedder(workspace))
     skills = score_capabilities(catalog, request["message"])
-    taken = [pair for pair in skills if pair[1] >= least["skills"]][:MOST_SKILLS]
+    taken = _affordable(catalog, [pair for pair in skills if pair[1] >= least["skills"]][:MOST_SKILLS])
     shown = None if options.explain else LEFT_OUT_SHOWN
     return {
         "memory": [_fragment(workspace, fragment) for fragment in recalled.fragments],

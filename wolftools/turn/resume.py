@@ -1,26 +1,20 @@
-"""Carrying a conversation on: after a crash, or after an approval."""
+"""A turn that is safe to ask for again after a crash."""
 
-from collections.abc import Callable
 from dataclasses import asdict
 
-from wolftools.capabilities.approval import Ask, Choice
-from wolftools.capabilities.pending import settle
 from wolftools.context.options import ContextOptions
 from wolftools.context.request import checked_request, session_name
 from wolftools.models.calls import Usage
 from wolftools.sessions.recovery import messages_in
 from wolftools.sessions.session import Session
 from wolftools.turn.options import TurnOptions
-from wolftools.turn.pipeline import answer, prepare, session_lock
+from wolftools.turn.pipeline import prepare, session_lock
 from wolftools.turn.recording import KEPT_IN_TURN_END, announce_end
 from wolftools.turn.running import run_turn
-from wolftools.workspace.control import Control
-from wolftools.workspace.events import Events
-from wolftools.workspace.jsontext import Json, to_json
+from wolftools.workspace.jsontext import Json
 from wolftools.workspace.messages import calls_of, results_of, text_of
 from wolftools.workspace.paths import Workspace
 from wolftools.workspace.records import new_record, passed_through
-from wolftools.workspace.text import clip
 
 CARRY_ON = "(You were interrupted. Carry on with the last request, and do not repeat what is done.)"
 
@@ -50,52 +44,6 @@ def answer_once(
         conversation, _ = prepare(session, request, context, turn, locked=True)
         conversation.context["turn_id"] = turn_id
         return run_turn(conversation, turn, session=session)
-
-
-def settle_approval(
-    workspace: Workspace,
-    approval_id: str,
-    /,
-    *,
-    approve: bool,
-    remember: Choice = "once",
-    listener: Callable[[Json], None] | None = None,
-    ask: Ask | None = None,
-    stop_requested: Callable[[], bool] | None = None,
-    model: str | None = None,
-) -> Json:
-    """Settle a pending call. Returns the reply that follows it, or its result if it had no session."""
-    events, control = Events(workspace, listener=listener), Control(None, stop_requested or (lambda: False))
-    settled = settle(workspace, approval_id, approve=approve, remember=remember, events=events, control=control)
-    caller, result = settled.caller, settled.result
-    if caller.session is None:
-        fields = {"name": settled.name, "outcome": result.outcome, "output": result.output}
-        return new_record("result", workspace=str(workspace.root), **fields)
-    call = clip(f"{settled.name} {to_json(settled.arguments)}", 300)
-    verdict = (
-        f"approved {call}. It has now run ({result.outcome})" if approve else f"denied {call}. Do not try it again"
-    )
-    request = new_record(
-        "request",
-        message=f"(The owner {verdict}. Carry on.)",
-        attachments=[{"name": f"result of {settled.name}", "text": result.output}] if approve else [],
-        session=caller.session,
-        scope=caller.scope,
-        guest=caller.guest,
-        outside=caller.tainted or result.outside,
-    )
-    options = TurnOptions(
-        cwd=caller.cwd,
-        allow=caller.allow,
-        job_folder=caller.job_folder,
-        listener=listener,
-        ask=ask,
-        stop_requested=stop_requested,
-        model=model,
-    )
-    reply = answer(workspace, request, turn=options)
-    reply["tool_calls"].insert(0, {"name": settled.name, "arguments": settled.arguments, "outcome": result.outcome})
-    return reply
 
 
 def _recorded_reply(session: Session, request: Json, entries: list[Json], end: Json) -> Json:

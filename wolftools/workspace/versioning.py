@@ -19,6 +19,7 @@ IGNORED = (
     "config.json.bak",
     "*.env",
     "/jobs/",
+    "/runs/",
     "/scratch/",
     "/store/",
     ".*.tmp",

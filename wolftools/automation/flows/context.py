@@ -107,10 +107,10 @@ class Context:
 
     def settle(self, approval: str, *, approve: bool) -> Json:
         """Answer a pending approval, carry its turn on, and return the reply record."""
-        from wolftools.turn.resume import settle_approval
+        from wolftools.automation.approvals import settle_approval
 
         def settle(_: str) -> Any:
-            return settle_approval(self._workspace, approval, approve=approve)
+            return settle_approval(self._workspace, approval, "once" if approve else "deny")
 
         return dict(self._step("settle", [approval, approve], settle))
 

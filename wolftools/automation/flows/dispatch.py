@@ -12,10 +12,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from wolftools.automation.flows import execute, intake
-from wolftools.automation.flows.launch import command_environment
 from wolftools.automation.flows.loops import LoopGuard
 from wolftools.automation.flows.runlog import RunLog
 from wolftools.automation.flows.worker import Worker
+from wolftools.automation.launch import environment
 from wolftools.automation.outbox.delivery import flush
 from wolftools.workspace import queue
 from wolftools.workspace.bindings import enabled_integrations, list_workflows
@@ -44,7 +44,7 @@ def dispatch(workspace: Workspace, on_ended: Callable[[Json], None]) -> None:
             raise Busy
 
     with suppress(Busy), locked(workspace.lock_file("dispatch"), leave_if_taken):
-        os.environ.update(command_environment(workspace))
+        os.environ.update(environment(workspace))
         intake.clear_old(workspace)
         Dispatcher(workspace, on_ended).drain()
 

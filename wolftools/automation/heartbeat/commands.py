@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import IO
 
-from wolftools.automation.services.launch import environment
+from wolftools.automation.launch import environment
 from wolftools.workspace.control import POLL_SECONDS, Control
 from wolftools.workspace.errors import LimitError
 from wolftools.workspace.files import decode

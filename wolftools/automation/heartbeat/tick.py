@@ -17,7 +17,7 @@ from wolftools.automation.heartbeat.claims import (
 )
 from wolftools.automation.heartbeat.entries import Entry
 from wolftools.automation.heartbeat.outcomes import settle
-from wolftools.automation.services.launch import start_detached, start_in_background
+from wolftools.automation.launch import start_detached, start_in_background
 from wolftools.workspace.control import POLL_SECONDS
 from wolftools.workspace.errors import WolfError
 from wolftools.workspace.locks import is_held

@@ -6,10 +6,10 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
 
-from wolftools.automation.flows.launch import start_dispatcher
 from wolftools.automation.flows.worker import Worker
 from wolftools.automation.integrations.base import defines, say
 from wolftools.automation.integrations.registry import blamed_on, listener_lock, load_integration
+from wolftools.automation.launch import start_dispatcher
 from wolftools.workspace import queue
 from wolftools.workspace.bindings import enabled_integrations, integration_files
 from wolftools.workspace.errors import WolfError, warn

@@ -45,9 +45,18 @@ def requeue(workspace: Workspace, run_id: str) -> Run:
 
 
 def execute_run(
-    workspace: Workspace, run_id: str, *, stop: Callable[[], bool], now: str | None = None, ask: Ask | None = None
+    workspace: Workspace,
+    run_id: str,
+    *,
+    stop: Callable[[], bool],
+    now: str | None = None,
+    ask: Ask | None = None,
+    news: Json | None = None,
 ) -> Run:
-    """Work on a queued run until it ends. A turn that a crash cut short is carried on."""
+    """Work on a queued run until it ends. A turn that a crash cut short is carried on.
+
+    `news` holds the fields of a request that stands in for the task, as after an approval.
+    """
     load_run(workspace, run_id)
     folder = run_folder(workspace, run_id)
     with owning(folder):
@@ -60,7 +69,7 @@ def execute_run(
             open_repository(folder)
             checkpoint(workspace, run, "Run resumed" if run.steps or run.attempt > 1 else "Run started")
             Events(workspace).emit("job.started", job=run.job_id, run=run_id)
-            reply = _take_turn(workspace, run, stop, now, ask)
+            reply = _take_turn(workspace, run, stop, now, ask, news or {})
         except WolfError as error:
             said = Session(workspace, run.terms.session or run.own_session).turn_entries(run.turn_id)
             outside = any(entry.get("outside") for entry in said)
@@ -71,7 +80,9 @@ def execute_run(
     return run
 
 
-def _take_turn(workspace: Workspace, run: Run, stop: Callable[[], bool], now: str | None, ask: Ask | None) -> Json:
+def _take_turn(
+    workspace: Workspace, run: Run, stop: Callable[[], bool], now: str | None, ask: Ask | None, news: Json
+) -> Json:
     folder, terms = run_folder(workspace, run.run_id), run.terms
     cancel_files = [cancel.cancel_file(workspace, run_id) for run_id in (*run.lineage, run.run_id)]
 
@@ -83,15 +94,18 @@ def _take_turn(workspace: Workspace, run: Run, stop: Callable[[], bool], now: st
             run.steps += 1
             checkpoint(workspace, run, f"Step {run.steps}")
 
-    request = new_record(
-        "request",
-        message=f"{CARRY_ON}\n\n{run.task}" if run.attempt > 1 else run.task,
-        session=terms.session or run.own_session,
-        scope={"job": run.job_id},
-        attachments=[*run.attachments, _briefing(run)],
-        outside=terms.outside,
-        literal=True,
-        meta={"scheduled": True, "job_id": run.job_id, "run_id": run.run_id},
+    request = (
+        new_record(
+            "request",
+            message=f"{CARRY_ON}\n\n{run.task}" if run.attempt > 1 else run.task,
+            session=terms.session or run.own_session,
+            scope={"job": run.job_id},
+            attachments=[*run.attachments, _briefing(run)],
+            outside=terms.outside,
+            literal=True,
+            meta={"scheduled": True, "job_id": run.job_id, "run_id": run.run_id},
+        )
+        | news
     )
     outermost = load_run(workspace, run.lineage[0]) if run.lineage else run
     options = TurnOptions(

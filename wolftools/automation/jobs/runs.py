@@ -128,7 +128,9 @@ def find_run(workspace: Workspace, job_or_run: str | None) -> Run:
         if job_or_run is None or _is_of_job(run, job_or_run):
             return run
     which = f"run or job called {job_or_run[:80]!r}" if job_or_run is not None else "run yet"
-    raise InputError(f"there is no {which}; wolf-job list shows them, and a run with no result leaves none")
+    raise InputError(
+        f"there is no {which}; wolf-job list shows them, and a run with no result leaves none", code="no_run"
+    )
 
 
 def _is_of_job(run: Run, job: str) -> bool:

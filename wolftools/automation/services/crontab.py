@@ -3,7 +3,7 @@
 import subprocess
 from shlex import quote
 
-from wolftools.automation.services.launch import program, search_path
+from wolftools.automation.launch import program, search_path
 from wolftools.workspace.errors import InputError
 from wolftools.workspace.paths import Workspace
 

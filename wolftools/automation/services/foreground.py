@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from wolftools.automation.heartbeat.claims import begin_launch
-from wolftools.automation.services.launch import environment, program
+from wolftools.automation.launch import environment, program
 from wolftools.workspace.bindings import enabled_integrations
 from wolftools.workspace.errors import WolfError
 from wolftools.workspace.locks import locked

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from zlib import crc32
 
-from wolftools.automation.services.launch import program, search_path
+from wolftools.automation.launch import program, search_path
 from wolftools.workspace.errors import InputError
 from wolftools.workspace.paths import Workspace
 from wolftools.workspace.setup import default_root, home

@@ -8,6 +8,7 @@ from typing import Any
 from starlette.concurrency import run_in_threadpool
 from starlette.responses import Response, StreamingResponse
 
+from wolftools.automation.approvals import settle_approval
 from wolftools.capabilities.pending import find_pending, list_pending
 from wolftools.capabilities.protected import real
 from wolftools.context.macros import list_macros
@@ -17,7 +18,7 @@ from wolftools.serve.browsing import Files
 from wolftools.serve.calls import Call
 from wolftools.serve.turns import Listener, Turn
 from wolftools.turn.options import TurnOptions
-from wolftools.turn.resume import answer_once, settle_approval
+from wolftools.turn.resume import answer_once
 from wolftools.workspace.errors import InputError, LimitError
 from wolftools.workspace.jsontext import Json, to_json
 from wolftools.workspace.names import random_id
@@ -103,15 +104,8 @@ def _settling_turn(workspace: Workspace, id: str, fields: Json) -> Turn:
         raise InputError(f'approval {id} needs a "choice" of {", ".join(question.choices)}')
 
     def work(listener: Listener, stop_requested: Callable[[], bool]) -> Json:
-        return settle_approval(
-            workspace,
-            id,
-            approve=choice != "deny",
-            remember=choice,
-            listener=listener,
-            stop_requested=stop_requested,
-            model=model,
-        )
+        options = TurnOptions(model=model, listener=listener, stop_requested=stop_requested)
+        return settle_approval(workspace, id, choice, options)
 
     return Turn(f"approval-{id}", {"session": question.session}, work)
 

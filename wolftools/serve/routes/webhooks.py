@@ -5,7 +5,7 @@ from functools import cache
 
 from starlette.responses import Response
 
-from wolftools.automation.flows.launch import start_dispatcher
+from wolftools.automation.launch import start_dispatcher
 from wolftools.serve.answers import json_response
 from wolftools.serve.calls import BODY, Call
 from wolftools.workspace.errors import warn

@@ -57,12 +57,10 @@ def start_in_background(workspace: Workspace, name: str, *arguments: str) -> Non
         start_detached(workspace, name, *arguments)
 
 
-def start_dispatcher(workspace: Workspace, *, wait: bool = False) -> None:
-    """Have waiting events and messages dealt with, where no path unit would."""
-    if wait:
-        start_detached(workspace, "wolf-flow", "dispatch").wait()
-    else:
-        start_in_background(workspace, "wolf-flow", "dispatch")
+def start_dispatcher(workspace: Workspace) -> "subprocess.Popen[bytes]":
+    """Have a child of this process deal with the waiting events and messages."""
+    argv = [program("wolf-flow"), "dispatch", "-w", str(workspace.root)]
+    return subprocess.Popen(argv, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
 
 
 def _start_unit(workspace: Workspace, name: str, arguments: tuple[str, ...]) -> bool:
