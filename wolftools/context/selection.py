@@ -12,12 +12,13 @@ from wolftools.memory.recall import Fragment, Query, recall
 from wolftools.sessions.history import History, load_history
 from wolftools.sessions.session import Session
 from wolftools.workspace.jsontext import Json
-from wolftools.workspace.messages import block_text, blocks, text_of
+from wolftools.workspace.messages import block_text, blocks, text_of, tool_tokens
 from wolftools.workspace.paths import Workspace
 from wolftools.workspace.records import new_record
-from wolftools.workspace.text import clip
+from wolftools.workspace.text import clip, estimate_tokens
 
 MOST_SKILLS = 4
+SKILL_TOKENS = 2500  # For the tools and instructions of all matched skills, though the best always joins.
 EARLIER_MESSAGES = 4
 LEFT_OUT_SHOWN = 10
 
@@ -59,12 +60,21 @@ def choose(
         "skills": [{"name": name, "score": score} for name, score in taken],
         "thresholds": least,
         "left_out": {
-            "memory": [_fragment(workspace, fragment, brief=not options.explain) for fragment in recalled.left_out][
-                :shown
-            ],
+            "memory": [_fragment(workspace, item, brief=not options.explain) for item in recalled.left_out[:shown]],
             "skills": [{"name": name, "score": score} for name, score in skills[len(taken) :]][:shown],
         },
     } | ({"now": query.now.isoformat()} if options.now else {})
+
+
+def _affordable(catalog: Catalog, matched: list[tuple[str, float]]) -> list[tuple[str, float]]:
+    room = SKILL_TOKENS
+    for taken, (name, _) in enumerate(matched):
+        capability = catalog.capabilities[name]
+        added = [tool.definition() for tool in capability.tools if not (capability.always and tool.upfront)]
+        room -= estimate_tokens(capability.instructions()) + tool_tokens(added)
+        if taken and room < 0:
+            return matched[:taken]
+    return matched
 
 
 def _fragment(workspace: Workspace, fragment: Fragment, *, brief: bool = False) -> Json:

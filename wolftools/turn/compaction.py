@@ -28,12 +28,16 @@ INSTRUCTIONS = (
 )
 
 
+def is_long(messages: list[Message], room: int) -> bool:
+    return message_tokens(messages) > room * COMPACT_ABOVE
+
+
 def compact_if_long(session: Session, room: int, options: TurnOptions, turn_id: str) -> None:
     """The caller holds the session's lock."""
     history = load_history(session, locked=True)
-    before = message_tokens(history.messages)
-    if before <= room * COMPACT_ABOVE:
+    if not is_long(history.messages, room):
         return
+    before = message_tokens(history.messages)
     slim = history.after_reset()
     kept = newest_turns(History(turns=slim.turns[1:]), int(room * KEPT_WHOLE), step=1).turns
     old = replace(slim, turns=slim.turns[: len(slim.turns) - len(kept)])

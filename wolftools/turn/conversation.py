@@ -49,6 +49,10 @@ class Conversation:
     def tokens(self) -> int:
         return estimate_tokens(self.system) + tool_tokens(self.tools) + message_tokens(self.messages)
 
+    @property
+    def was_cut(self) -> bool:
+        return bool(self._cut)
+
     def splice(self, turns: list[Turn], room: int) -> None:
         """Take in turns that ended after the prompt was built, and drop reasoning if the prompt was changed."""
         self.earlier = paired(self.earlier + [message for turn in turns for message in turn.messages])

@@ -6,7 +6,7 @@ from wolftools.context.budget import load_budget
 from wolftools.models.client import Client
 from wolftools.sessions.session import Session
 from wolftools.turn.actions import Actions, LiveActions
-from wolftools.turn.compaction import compact_if_long
+from wolftools.turn.compaction import compact_if_long, is_long
 from wolftools.turn.conversation import Conversation
 from wolftools.turn.loop import Loop
 from wolftools.turn.options import TurnOptions
@@ -55,7 +55,8 @@ def run_turn(
         events.emit("turn.completed", **{key: reply.get(key) for key in ("status", "reason", "model", "usage")})
         if session and outcome.status != "stopped":
             room = budget.history_room(conversation.system, conversation.tools) * loop.room // budget.usable
-            compact_if_long(session, room, options, context["turn_id"])
+            if conversation.was_cut or is_long(conversation.messages, room):
+                compact_if_long(session, room, options, context["turn_id"])
     except WolfError as error:
         warn(str(error))  # The reply is safe on disk, and should still be given.
     return reply
