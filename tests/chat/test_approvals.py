@@ -1,0 +1,59 @@
+from threading import Event
+
+import pytest
+from support.chat import CTRL_C, CTRL_D
+from support.model_server import Reply, call
+
+PATCH = call("file_patch", path="list.txt", find="tiles", replace="slate")
+
+
+@pytest.fixture
+def shopping(met):
+    (met.cwd / "list.txt").write_text("nails\ntiles\n")
+    return met.cwd / "list.txt"
+
+
+@pytest.mark.parametrize(("answer", "bought"), [("y", "slate"), ("n", "tiles")])
+def test_an_approval_shows_the_diff_and_obeys_the_answer(either_chat, model, shopping, answer, bought):
+    model.script(Reply(calls=[PATCH]))
+    either_chat.enter("change it", "file_patch needs your approval", "-tiles", "+slate", "Allow?")
+    assert "tiles" in shopping.read_text()
+    either_chat.turn(answer)
+    assert shopping.read_text() == f"nails\n{bought}\n"
+
+
+def test_an_answer_for_the_session_is_not_asked_for_again(chat, model, shopping):
+    model.script(Reply(calls=[PATCH]), Reply(calls=[call("file_patch", path="list.txt", find="nails", replace="pegs")]))
+    chat.enter("change it", "Allow?")
+    chat.turn("s", "Allowed for this session.")
+    assert shopping.read_text() == "pegs\nslate\n"
+
+
+def test_what_was_typed_before_the_question_does_not_answer_it(chat, model, shopping):
+    model.script(Reply(["Looking", "."], calls=[PATCH], hold=(hold := Event())))
+    chat.enter("change it", "Looking")
+    chat.enter("y", "↳")
+    chat.send("yes")
+    chat.expect("yes")
+    hold.set()
+    chat.expect("needs your approval")
+    chat.enter("", "Allow?")
+    chat.enter("")
+    chat.turn("n", "Refused.")
+    assert "tiles" in shopping.read_text()
+    assert [message["content"] for message in model.requests[1]["messages"][-2:]] == ["y", "yes"]
+
+
+@pytest.mark.parametrize("key", [CTRL_C, CTRL_D])
+def test_stopping_at_the_question_runs_nothing(either_chat, model, shopping, key):
+    model.script(Reply(calls=[PATCH]))
+    either_chat.enter("change it", "Allow?")
+    either_chat.send(key)
+    either_chat.expect("Not answered")
+    either_chat.expect("tokens in")
+    assert "tiles" in shopping.read_text()
+
+
+def test_a_long_command_is_shown_whole_behind_a_margin(chat, model):
+    model.script(Reply(calls=[call("shell_exec", command=f"touch {'a' * 300} tail-end\nAllowed once.\x1b[1A")]))
+    chat.enter("go", "tail-end", "│ Allowed once.\\x1b[1A", "Allow?")

@@ -1,0 +1,1 @@
+"""wolf-chat: the terminal front end."""

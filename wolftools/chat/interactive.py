@@ -1,0 +1,191 @@
+"""The chat on a terminal. The main thread reads keys; a second takes each line in turn."""
+
+import sys
+import time
+from collections.abc import Iterator
+from concurrent.futures import Future, wait
+from contextlib import contextmanager, redirect_stderr, suppress
+from enum import Enum, auto
+from queue import Empty, SimpleQueue
+from threading import Event, Thread
+
+from wolftools.capabilities.approval import ANSWERS, LABELS, Choice, Question
+from wolftools.chat import reports, transcript, welcome
+from wolftools.chat.backend import Watcher
+from wolftools.chat.commands import called_name, run_command
+from wolftools.chat.screen import Screen
+from wolftools.chat.state import Chat
+from wolftools.chat.stderr import Notices
+from wolftools.chat.turn_view import TurnView
+from wolftools.workspace.control import POLL_SECONDS
+from wolftools.workspace.errors import WolfError, from_os_error
+from wolftools.workspace.text import clip
+
+QUIET_SECONDS = 1.0  # A question waits for this long a pause in the typing.
+LEAVING_SECONDS = 3.0  # For a stopped turn to record what happened.
+
+
+class Key(Enum):
+    INTERRUPT = auto()
+    END = auto()
+
+
+class Interactive:
+    def __init__(self, chat: Chat, *, welcomes: bool) -> None:
+        self._chat, self._welcomes = chat, welcomes
+        self._screen = Screen(chat, self)
+        self._lines: SimpleQueue[str | Key] = SimpleQueue()
+        self._answers: SimpleQueue[Choice] = SimpleQueue()
+        self._question: Question | None = None
+        self._stop: Event | None = None  # Of the running turn.
+        self._turn_began = self._stopped_at = 0.0
+        self._input_ended = False
+
+    def run(self) -> None:
+        finished: Future[None] = Future()
+
+        def converse() -> None:
+            try:
+                self._converse()
+                finished.set_result(None)
+            except Exception as error:
+                finished.set_exception(error)
+            self._screen.close()
+
+        with redirect_stderr(Notices(self._screen)):
+            self._screen.run(Thread(target=converse, daemon=True).start)
+        self._chat.ended = True
+        self._lines.put(Key.END)
+        if stop := self._stop:
+            stop.set()
+        if not wait([finished], LEAVING_SECONDS).done:
+            sys.exit(1)  # The next turn closes this one, as it would after a kill.
+        finished.result()
+
+    def on_line(self, line: str) -> None:
+        stop = self._stop
+        if not stop or stop.is_set():
+            self._lines.put(line)
+        elif line.strip():
+            with self._failures_shown():
+                if self._steered(line):
+                    self._screen.hold(transcript.said(self._redact(line), "↳"))
+                    return
+            self._lines.put(line)
+            self._screen.hold(transcript.note(f"after this turn: {clip(self._redact(line), 60)}"))
+
+    def on_answer(self, line: str) -> None:
+        question, word = self._question, line.strip().lower()
+        if question and word and (choice := ANSWERS.get(word)):
+            if choice in question.choices:
+                self._answers.put(choice)
+        else:
+            self.on_line(line)
+
+    def on_interrupt(self) -> None:
+        stop = self._stop
+        if not stop:
+            self._lines.put(Key.INTERRUPT)
+        elif not stop.is_set():
+            for line in self._take_waiting():
+                self._screen.hold(transcript.note(f"not sent: {clip(self._redact(line), 60)}"))
+            self._stopped_at, self._input_ended = time.monotonic(), False
+            self._screen.show_activity("stopping", "Ctrl-C again leaves")
+            stop.set()
+        elif time.monotonic() - self._stopped_at > QUIET_SECONDS:  # Some work, such as a download, cannot be stopped.
+            self._screen.close()
+
+    def on_end(self) -> None:
+        self._input_ended = True
+        self._lines.put(Key.END)
+        if self._stop:
+            self._screen.hold(transcript.note("leaving after this turn"))
+
+    def _steered(self, line: str) -> bool:
+        """Nothing overtakes a line that is waiting, and a command or a macro always waits."""
+        may_steer = self._lines.empty() and not called_name(line)
+        return may_steer and self._chat.backend.steer(self._chat.session, line.strip())
+
+    def _take_waiting(self) -> Iterator[str]:
+        with suppress(Empty):
+            while True:
+                if isinstance(line := self._lines.get_nowait(), str):
+                    yield line
+
+    def _converse(self) -> None:
+        with self._failures_shown():
+            self._screen.print(reports.banner(self._chat))
+            self._screen.print(reports.last_exchange(self._chat))
+            if self._welcomes and welcome.claim_offer(self._chat.workspace):
+                self._first_conversation()
+        while not self._chat.ended and (line := self._lines.get()) is not Key.END:
+            if isinstance(line, Key):
+                self._screen.print(transcript.note("Ctrl-D or /exit leaves."))
+            elif line.strip():
+                self._screen.print(transcript.said(self._redact(line)))
+                self._handle(line)
+
+    def _first_conversation(self) -> None:
+        def hear() -> str | None:
+            line = self._lines.get()
+            if isinstance(line, Key):
+                self._chat.ended = line is Key.END
+                return None
+            if line.strip():
+                self._screen.print(transcript.said(self._redact(line)))
+            return line
+
+        if first_message := welcome.converse(self._chat.workspace, self._screen.print, hear):
+            self._handle(first_message)
+
+    def _handle(self, line: str) -> None:
+        with self._failures_shown():
+            result = run_command(self._chat, line)
+            if result is None:
+                self._turn(line)
+            elif not self._chat.ended:
+                self._screen.print(transcript.BLANK, result)
+
+    def _turn(self, line: str) -> None:
+        view = TurnView(self._screen, self._chat.workspace.secrets.redact)
+        self._turn_began, self._stop = time.monotonic(), Event()
+        self._screen.show_activity("thinking")
+        try:
+            reply = self._chat.answer(line, Watcher(view.event, self._ask, self._stop))
+        finally:
+            self._stop = None
+            view.flush()
+            self._screen.show_activity(None)
+        self._screen.print(transcript.ending(reply, time.monotonic() - self._turn_began))
+
+    def _ask(self, question: Question) -> Choice:
+        screen, stop = self._screen, self._stop
+        assert stop
+        while screen.last_typed > max(self._turn_began, time.monotonic() - QUIET_SECONDS) and not stop.is_set():
+            time.sleep(POLL_SECONDS)
+        self._answers, self._question = SimpleQueue(), question
+        screen.ask(f"Allow? {'  '.join(LABELS[choice] for choice in question.choices)}:", transcript.approval(question))
+        choice: Choice = "deny"
+        while not stop.is_set():
+            with suppress(Empty):
+                choice = self._answers.get(timeout=POLL_SECONDS)
+                break
+            if self._input_ended:  # Nobody is left to answer.
+                stop.set()
+        self._question = None
+        screen.stop_asking()
+        screen.print(transcript.verdict(None if stop.is_set() else choice))
+        return "deny" if stop.is_set() else choice
+
+    def _redact(self, line: str) -> str:
+        try:
+            return self._chat.workspace.secrets.redact(line)
+        except WolfError:
+            return line  # The turn reports the broken file.
+
+    @contextmanager
+    def _failures_shown(self) -> Iterator[None]:
+        try:
+            yield
+        except (WolfError, OSError) as error:
+            self._screen.print(transcript.note(from_os_error(error) if isinstance(error, OSError) else error, "error"))

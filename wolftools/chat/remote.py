@@ -1,0 +1,123 @@
+"""The agent in a wolf-serve."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, fields
+from datetime import date
+from pathlib import Path
+from threading import Event, Thread
+from urllib.parse import quote
+
+from wolftools.capabilities.approval import Question
+from wolftools.chat.address import Address
+from wolftools.chat.backend import Watcher
+from wolftools.chat.connection import Connection
+from wolftools.models.calls import Usage
+from wolftools.workspace.control import POLL_SECONDS
+from wolftools.workspace.errors import WolfError
+from wolftools.workspace.jsontext import Json
+
+
+class RemoteBackend:
+    def __init__(self, address: Address) -> None:
+        self._http = Connection(address.url, address.token)
+        self._is_on_this_machine = address.is_own
+
+    def describe(self) -> Json:
+        about = self._http.get("/api/workspace")
+        if not isinstance(about, dict) or not {"workspace", "model"} <= about.keys():
+            raise WolfError(f"{self._http.url} does not answer like wolf-serve; check the address")
+        return about | {"url": self._http.url}
+
+    def answer(self, request: Json, model: str | None, watcher: Watcher) -> Json:
+        """The daemon asks nobody: it leaves the call pending. Each answer here starts the turn that carries on."""
+        session, cwd = request["session"], str(Path.cwd()) if self._is_on_this_machine else None
+        reply = self._follow("/api/turns", request | {"model": model, "cwd": cwd}, session, watcher)
+        waiting, spent = list(reply["pending"]), Usage(**reply["usage"])
+        while waiting and watcher.ask and not watcher.stop.is_set():
+            if not (question := self._question(approval := waiting.pop(0))):
+                continue
+            choice = watcher.ask(question)
+            if not watcher.stop.is_set():
+                reply = self._follow(f"/api/approvals/{approval}", {"choice": choice, "model": model}, session, watcher)
+                waiting += reply["pending"]
+                spent += Usage(**reply["usage"])
+        return reply | {"usage": asdict(spent)}
+
+    def steer(self, session: str, message: str) -> bool:
+        return bool(self._http.post(f"{_path('sessions', session)}/steer", message=message)["steered"])
+
+    def sessions(self) -> list[Json]:
+        return list(self._http.get("/api/sessions"))
+
+    def entries(self, session: str, limit: int, *, every_branch: bool = False) -> list[Json]:
+        return list(self._http.get(_path("sessions", session), limit=limit, all=int(every_branch)))
+
+    def branch(self, session: str, target: str | None) -> None:
+        self._http.post(f"{_path('sessions', session)}/branch", target=target)
+
+    def undo(self, session: str) -> bool:
+        return self._http.post(f"{_path('sessions', session)}/undo")["undone"] is not None
+
+    def check_model(self, model: str) -> str:
+        return model
+
+    def context(self, turn_id: str) -> Json:
+        return dict(self._http.get(_path("snapshots", turn_id)))
+
+    def read(self, path: str) -> str:
+        try:
+            return self._http.text(f"/api/files/{quote(path)}")
+        except WolfError as error:
+            if error.code != "not_found":
+                raise
+            return ""
+
+    def search(self, words: str, limit: int) -> list[Json]:
+        return list(self._http.get("/api/search", q=words.encode(errors="replace").decode(), limit=limit))
+
+    def usage(self, by: str, since: date) -> list[Json]:
+        return list(self._http.get("/api/usage", by=by, since=str(since)))
+
+    def job_workspace(self, job_or_run: str | None) -> Json:
+        return dict(self._http.get(_path("jobs", job_or_run or "last")))
+
+    def macros(self) -> list[Json]:
+        return list(self._http.get("/api/macros"))
+
+    def _question(self, approval: str) -> Question | None:
+        """None if it was answered elsewhere meanwhile."""
+        record = next((record for record in self._http.get("/api/approvals") if record["id"] == approval), None)
+        return Question(**{field.name: record[field.name] for field in fields(Question)}) if record else None
+
+    def _follow(self, path: str, body: Json, session: str, watcher: Watcher) -> Json:
+        with self._passing_on_a_stop(session, watcher.stop):
+            return self._http.follow(path, body, watcher.listener)
+
+    @contextmanager
+    def _passing_on_a_stop(self, session: str, stop: Event) -> Iterator[None]:
+        over = Event()
+
+        def request_stop() -> bool:
+            with suppress(WolfError):  # The turn's own stream reports a daemon that has gone.
+                return bool(self._http.post(f"{_path('sessions', session)}/stop")["stopped"])
+            return False
+
+        def watch() -> None:
+            while not over.wait(POLL_SECONDS):
+                if stop.is_set() and request_stop():
+                    return
+
+        Thread(target=watch, daemon=True).start()
+        try:
+            yield
+        except KeyboardInterrupt:
+            request_stop()
+            raise
+        finally:
+            over.set()
+
+
+def _path(kind: str, name: str) -> str:
+    # A name of dots alone would otherwise be resolved as a step in the path.
+    return f"/api/{kind}/" + quote(name, safe="", errors="replace").replace(".", "%2E")

@@ -1,0 +1,102 @@
+"""How each part of a conversation looks."""
+
+import re
+from pathlib import Path
+
+from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
+from rich.segment import Segment
+from rich.text import Text
+
+from wolftools.capabilities.approval import Choice, Question
+from wolftools.chat.painter import flat, styled
+from wolftools.workspace.jsontext import Json, to_json
+
+OUTPUT_LINES = 3
+BLANK = Text()
+_DIFF_STYLES = {"+": "toolDiffAdded", "-": "toolDiffRemoved", "@": "muted"}
+_VERDICTS = {
+    "once": "Allowed once.",
+    "session": "Allowed for this session.",
+    "always": "Always allowed.",
+    "deny": "Refused.",
+}
+
+
+class Margin:
+    """Content with a mark beside each of its rows, so that no row can pass for the chat's own."""
+
+    def __init__(self, content: RenderableType, mark: str, style: str, *, then: str | None = None) -> None:
+        self._content, self._style = content, style
+        self._first, self._rest = mark, mark if then is None else then
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        inside = options.update_width(max(options.max_width - len(self._first), 1))
+        for number, line in enumerate(console.render_lines(self._content, inside, pad=False)):
+            yield Segment(self._rest if number else self._first, console.get_style(self._style))
+            yield from line
+            yield Segment.line()
+
+
+def said(message: str, mark: str = "›") -> RenderableType:
+    return Group(BLANK, Margin(styled(message.strip(), "said"), f"{mark} ", "title", then="  "))
+
+
+def note(text: object, style: str = "muted") -> RenderableType:
+    return Group(BLANK, styled(text, style))
+
+
+def tool_call(name: str, arguments: Json) -> RenderableType:
+    values = [value if isinstance(value, str) else to_json(value) for value in arguments.values()]
+    shown = values if len(values) == 1 else [f"{key}={value}" for key, value in zip(arguments, values, strict=True)]
+    line = flat("")
+    line.append_text(flat(name, "tool")).append(" ").append_text(flat(" ".join(shown), "toolOutput"))
+    return Group(BLANK, Margin(line, "● ", "accent"))
+
+
+def tool_result(outcome: str, output: str) -> RenderableType:
+    if outcome != "success":
+        reason = output.strip() if output.lower().startswith(outcome) else f"{outcome}: {output.strip()}"
+        return Margin(styled(reason, "error"), "  ✗ ", "error", then="    ")
+    lines = [line for line in short_paths(output).split("\n") if line.strip()] or ["done"]
+    shown = lines[:OUTPUT_LINES] + (["…"] if len(lines) > OUTPUT_LINES else [])
+    return Margin(Group(*(flat(line, "toolOutput") for line in shown)), "  ✓ ", "success", then="    ")
+
+
+def _diff(text: str) -> RenderableType:
+    before, after, *lines = text.split("\n")
+    changes = (styled(line, _DIFF_STYLES.get(line[:1], "toolDiffContext")) for line in lines)
+    return Group(styled(short_paths(f"{before}\n{after}"), "muted"), *changes)
+
+
+def approval(question: Question) -> RenderableType:
+    """The whole call, however long: nobody can approve what was cut."""
+    is_diff = re.match(r"--- .*\n\+\+\+ ", question.preview)
+    preview = _diff(question.preview) if is_diff else styled(question.preview)
+    reason = styled(short_paths(" ".join(question.reason.split())))
+    parts: list[RenderableType] = [Text.assemble(flat(f"{question.tool} needs your approval:", "asking"), " ", reason)]
+    parts.append(Margin(preview, "  │ ", "warning"))
+    if question.rule:
+        parts.append(styled(f"A lasting answer adds the rule {' '.join(question.rule.split())}", "muted"))
+    return Group(BLANK, *parts)
+
+
+def verdict(choice: Choice | None) -> RenderableType:
+    return styled(_VERDICTS[choice] if choice else "Not answered, so it did not run.", "muted")
+
+
+def ending(reply: Json, seconds: float) -> RenderableType:
+    """Why the turn ended early, if it did, and what it cost."""
+    usage = reply["usage"]
+    cached = f" ({usage['cached']:,} cached)" if usage["cached"] else ""
+    cost = "cost unknown" if usage["cost"] is None else money(usage["cost"])
+    facts = [reply["model"], f"{usage['input']:,} tokens in{cached}, {usage['output']:,} out", cost, f"{seconds:.1f}s"]
+    reason = [styled(reply["reason"], "warning")] if reply.get("reason") else []
+    return Group(BLANK, *reason, styled(" · ".join(filter(None, facts)), "dim"))
+
+
+def short_paths(text: str) -> str:
+    return re.sub(rf"(?<!\S){re.escape(str(Path.home()))}/", "~/", text)
+
+
+def money(amount: float) -> str:
+    return "<$0.0001" if 0 < amount < 0.00005 else f"${amount:,.4f}"

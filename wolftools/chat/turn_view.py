@@ -1,0 +1,76 @@
+"""A running turn's events, shown as they happen."""
+
+import time
+from collections.abc import Callable
+
+from rich.console import Group, RenderableType
+
+from wolftools.chat import transcript
+from wolftools.chat.markdown import Prose, finished_length
+from wolftools.chat.painter import styled
+from wolftools.chat.screen import Screen
+from wolftools.workspace.jsontext import Json
+
+SPLIT_SECONDS = 0.1  # Between looks for finished blocks, each of which parses the unfinished text.
+LONGEST_PREVIEW = 6000  # Characters of markdown that can be redrawn for every frame.
+
+
+class TurnView:
+    def __init__(self, screen: Screen, redact: Callable[[str], str]) -> None:
+        self._screen, self._redact = screen, redact
+        self._unprinted = ""
+        self._has_text = False
+        self._last_split = 0.0
+        self._call_shown = False
+
+    def event(self, event: Json) -> None:
+        name, data = event["event"], event["data"]
+        if name == "llm.delta":
+            self._add(data["text"])
+        elif name == "llm.request":
+            self.flush()
+            self._has_text = False
+            self._screen.show_activity("thinking")
+        elif name in ("llm.retry", "llm.fallback"):
+            self._start_again(f"moving to {data['to']}" if "to" in data else f"{data['reason']}; trying again")
+        elif name == "llm.response":
+            self.flush()
+        elif name == "tool.started":
+            self._call_shown = True
+            self._screen.print(transcript.tool_call(data["tool"], data["arguments"]))
+            self._screen.show_activity(f"running {data['tool']}")
+        elif name == "tool.completed":
+            call = [] if self._call_shown else [transcript.tool_call(data["tool"], {})]
+            self._call_shown = False
+            self._screen.print(*call, transcript.tool_result(data["outcome"], data["output"]))
+
+    def flush(self) -> None:
+        self._print_first(len(self._unprinted))
+        self._screen.print_held()
+
+    def _add(self, piece: str) -> None:
+        # A key may arrive in pieces, so it is the sum that is masked.
+        self._unprinted = self._redact(self._unprinted + piece)
+        self._has_text = True
+        if "\n" in piece and time.monotonic() - self._last_split > SPLIT_SECONDS:
+            self._print_first(finished_length(self._unprinted))
+            self._last_split = time.monotonic()
+        else:
+            self._print_first(0)
+
+    def _print_first(self, length: int) -> None:
+        finished, rest = self._unprinted[:length], self._unprinted[length:]
+        self._unprinted = rest
+        self._screen.preview((lambda: _arriving(rest)) if rest.strip() else None)
+        if finished.strip():
+            self._screen.print(transcript.BLANK, Prose(finished))
+
+    def _start_again(self, reason: str) -> None:
+        self._unprinted = ""
+        self.flush()
+        self._screen.print(transcript.note(reason + ("; the reply starts again" if self._has_text else ""), "warning"))
+        self._has_text = False
+
+
+def _arriving(text: str) -> RenderableType:
+    return Group(transcript.BLANK, Prose(text) if len(text) <= LONGEST_PREVIEW else styled(text[-LONGEST_PREVIEW:]))

@@ -1,0 +1,105 @@
+"""wolf-chat"""
+
+import shutil
+import sys
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+import click
+
+from wolftools.capabilities.approval import terminal_ask
+from wolftools.chat.backend import Backend, Watcher
+from wolftools.cli.common import as_wolf_error, chosen_workspace, command, complain, shared_option, wants_json, write
+from wolftools.cli.inputs import read_input
+from wolftools.context.request import session_name
+from wolftools.sessions.session import DEFAULT_SESSION
+from wolftools.workspace.errors import InputError, WolfError, missing_extra
+from wolftools.workspace.jsontext import to_json
+from wolftools.workspace.paths import Workspace
+from wolftools.workspace.records import error_record, new_record
+from wolftools.workspace.text import visible
+
+if TYPE_CHECKING:
+    from wolftools.chat.state import Chat
+
+
+@command("wolf-chat")
+@click.option("--attach", "url", metavar="URL", help="Talk through the wolf-serve at this address.")
+@click.option("-s", "--session", metavar="NAME", default=DEFAULT_SESSION, help="The conversation; by default, main.")
+@click.option("--new", is_flag=True, help="Start the conversation afresh.")
+@click.option("-m", "--model", metavar="PROVIDER/NAME", help="Use this model.")
+@click.option("--theme", metavar="NAME", help="Use these colours, from themes/.")
+def main(url: str | None, session: str, new: bool, model: str | None, theme: str | None) -> None:
+    """Talk with the agent in the terminal. /help lists the commands and keys.
+
+    \b
+    Examples:
+      wolf-chat
+      wolf-chat --session roof --theme light
+    """
+    if not (find_spec("prompt_toolkit") and find_spec("rich")):
+        raise missing_extra("chat", "the terminal chat")
+    from wolftools.chat.state import Chat
+
+    workspace = chosen_workspace()
+    chat = Chat(workspace, _backend(workspace, url), session_name({"session": session}), model, theme)
+    if new:
+        chat.backend.branch(chat.session, None)
+    if sys.stdin and sys.stdin.isatty() and sys.stdout.isatty() and not shared_option("json"):
+        from wolftools.chat.interactive import Interactive
+
+        Interactive(chat, welcomes=url is None).run()
+    else:
+        sys.exit(_answer_lines(chat))
+
+
+def _backend(workspace: Workspace, url: str | None) -> Backend:
+    if url is None:
+        from wolftools.chat.local import LocalBackend
+
+        return LocalBackend(workspace)
+    from wolftools.chat.address import parse_address
+    from wolftools.chat.remote import RemoteBackend
+    from wolftools.serve.access import running_daemons
+
+    return RemoteBackend(parse_address(url, running_daemons(workspace)))
+
+
+def _answer_lines(chat: "Chat") -> int:
+    """Without a terminal, each line is a message or a command. Returns the status of the first that failed."""
+    click.get_current_context().meta["wolf.prefers_text"] = True
+    failure = 0
+    for request in read_input(("-",), ignore=False, raw=True, lines=True):
+        assert not isinstance(request, InputError)  # Only records can be broken.
+        try:
+            status = _answer_line(chat, request["message"])
+        except BrokenPipeError:
+            raise
+        except (WolfError, OSError) as problem:
+            error = as_wolf_error(problem)
+            if wants_json():
+                write(to_json(error_record("wolf-chat", error, {"session": chat.session})) + "\n")
+            complain(str(error))
+            status = error.status
+        failure = failure or status
+        if chat.ended:
+            break
+    return failure
+
+
+def _answer_line(chat: "Chat", line: str) -> int:
+    from wolftools.chat.commands import run_command
+    from wolftools.turn.reply import EXIT_STATUS
+
+    if (result := run_command(chat, line)) is not None:
+        text = "\n".join(chat.painter.lines(result, shutil.get_terminal_size((120, 24)).columns))
+        record, status = new_record("notice", session=chat.session, text=text), "ok"
+    else:
+        record = chat.answer(line, Watcher(ask=terminal_ask()))
+        text, status = visible(record["text"]), record["status"]
+    if wants_json() or text:
+        write((to_json(record) if wants_json() else text.removesuffix("\n")) + "\n")
+    if status != "ok":
+        complain(record["reason"])
+    chat.ended |= status == "stopped"
+    return EXIT_STATUS[status]
