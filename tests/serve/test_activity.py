@@ -51,7 +51,7 @@ def test_a_webhook_takes_plain_text_but_not_broken_json(shared):
     ("path", "status"),
     [
         *((path, 400) for path in ("usage?by=colour", "usage?since=soon", "jobs?limit=-1", "snapshots/last/diff")),
-        *((path, 404) for path in ("snapshots/last", "turns/nothing")),
+        *((path, 404) for path in ("snapshots/last", "jobs/nothing", "turns/nothing")),
     ],
 )
 def test_a_bad_question_gets_an_error_record(shared, path, status):

@@ -92,6 +92,11 @@ def test_search_finds_names_and_lines_but_nothing_protected(guarded):
     assert [match for match in guarded.get("/api/files", q="private") if match["text"] == "private"] == []
 
 
+def test_a_listing_marks_what_is_protected(guarded):
+    marked = {entry["name"] for entry in guarded.get("/api/files/") if entry["protected"]}
+    assert marked == {".git", "keys.md", "out", "secrets.env", "store"}
+
+
 def test_odd_names_get_clear_errors(shared):
     os.mkfifo(shared.home.workspace / "pipe")
     for name, read, written in (

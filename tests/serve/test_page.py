@@ -127,6 +127,7 @@ def test_approving_a_call_from_its_diff(page, wolf, model):
     assert plan.read_text() == "old line\n"
     press(page, "Approve once")
     expect(page.get_by_text("Written.")).to_be_visible()
+    expect(page.get_by_text("You approved file_write.")).to_be_visible()
     expect(page.locator(".approval")).to_have_count(0)
     assert plan.read_text() == "new line\n"
 

@@ -29,6 +29,7 @@ EXCERPT_LEAD_CHARS = 16
 NOT_SEARCHED = (".debug", "node_modules", "__pycache__")  # Snapshots would repeat every match many times over.
 OPAQUE_SETTINGS = ("env", "headers")  # A key may stand in these under any name.
 
+_NOT_IN_A_NAME = re.compile("[\0\ud800-\udfff]")
 _CREDENTIALS_IN_URL = re.compile(r"(?<=://)[^/@\s]+(?=@)|(?:(?<=key=)|(?<=token=))[^&\s]+", re.IGNORECASE)
 
 
@@ -53,7 +54,7 @@ class Files:
 
     def locate(self, name: str) -> Path:
         """The file that a name leads to, unless it is protected or outside the workspace."""
-        if "\0" in name or any(len(part.encode(errors="replace")) > LONGEST_NAME_BYTES for part in name.split("/")):
+        if _NOT_IN_A_NAME.search(name) or any(len(part.encode()) > LONGEST_NAME_BYTES for part in name.split("/")):
             raise InputError(f"{name[:80]!r} cannot name a file; choose another name")
         if reason := self._why_protected(self._root / name):
             raise LimitError(f"{name}: {reason}; use an editor on the machine itself", code="protected")
@@ -86,8 +87,8 @@ class Files:
         path = self.locate(name)
         with locked(self._workspace.lock_file("files")):
             is_new = not path.exists()
-            blocked = next(parent for parent in path.parents if parent.exists()).is_file() if is_new else False
-            if blocked or name.endswith("/") or not (is_new or path.is_file()):
+            is_under_a_file = not next(parent for parent in path.parents if parent.exists()).is_dir()
+            if is_under_a_file or name.endswith("/") or not (is_new or path.is_file()):
                 raise InputError(f"{name}: a file cannot go there; choose another name", code="conflict")
             if only_new and not is_new:
                 raise InputError(f"{name} exists already; choose another name", code="changed")
@@ -135,7 +136,8 @@ class Files:
         return found
 
     def _describe(self, path: Path) -> Json:
-        protected = not self._is_config(path) and bool(self._why_protected(path))
+        is_note = path.suffix == ".md" and not path.is_symlink()  # There may be thousands, and `read` checks anyway.
+        protected = not is_note and bool(self._why_protected(path)) and not self._is_config(path)
         record = new_record("file", name=self._name(path), path=str(path), folder=os.path.isdir(path))
         record |= {"protected": protected, "size": None}
         if not protected and not record["folder"]:

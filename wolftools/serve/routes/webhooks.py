@@ -8,7 +8,7 @@ from starlette.responses import Response
 from wolftools.automation.launch import start_dispatcher
 from wolftools.serve.answers import json_response
 from wolftools.serve.calls import BODY, Call
-from wolftools.workspace.errors import warn
+from wolftools.workspace.errors import WolfError, warn
 from wolftools.workspace.files import decode
 from wolftools.workspace.jsontext import Json
 from wolftools.workspace.paths import Workspace
@@ -41,7 +41,7 @@ def _dispatcher_bell(workspace: Workspace) -> threading.Event:
             bell.clear()
             try:
                 start_dispatcher(workspace).wait()
-            except OSError as error:
+            except (WolfError, OSError) as error:
                 warn(f"wolf-flow dispatch could not be started ({error}); events wait until it is run")
 
     threading.Thread(target=dispatch_when_rung, daemon=True).start()

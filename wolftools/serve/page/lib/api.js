@@ -28,7 +28,8 @@ export async function send(method, target, { headers, ...options } = {}) {
 
 export const get = async (target) => (await send("GET", target)).json();
 
-export const post = async (target, fields = {}) => (await send("POST", target, { body: JSON.stringify(fields) })).json();
+export const post = async (target, fields = {}) =>
+  (await send("POST", target, { body: JSON.stringify(fields) })).json();
 
 /** Each record of a turn, up to its reply or error. With `fields` it starts the turn. A broken stream is rejoined. */
 export async function* turnRecords(target, fields, signal) {

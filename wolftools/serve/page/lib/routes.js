@@ -10,7 +10,7 @@ export function currentRoute() {
 
 export function link(view, name = "", query = {}) {
   const given = new URLSearchParams(Object.entries(query).filter(([, value]) => value)).toString();
-  return `#/${view}/${name.split("/").map(encodeURIComponent).join("/")}${given && "?"}${given}`;
+  return `#/${view}/${name.toWellFormed().split("/").map(encodeURIComponent).join("/")}${given && "?"}${given}`;
 }
 
 /** A file's name in the workspace, from the absolute path in a record. */

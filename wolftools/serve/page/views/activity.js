@@ -23,7 +23,8 @@ export async function activityView() {
 /** `load(reload)` gives the content. One card's failure leaves the others standing. */
 async function card(title, load) {
   const element = h("section.card", { ariaLabel: title });
-  const reload = async () => fill(element, h("h2", title), await load(reload).catch((error) => h("p.problem", error.message)));
+  const reload = async () =>
+    fill(element, h("h2", title), await load(reload).catch((error) => h("p.problem", error.message)));
   return reload();
 }
 

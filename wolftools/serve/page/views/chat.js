@@ -1,7 +1,7 @@
 // Chat: the sessions, one conversation, and the calls that await approval.
 
 import * as api from "../lib/api.js";
-import { button, empty, fill, h, listLink } from "../lib/dom.js";
+import { button, empty, fill, h, listLink, toast } from "../lib/dom.js";
 import { when } from "../lib/format.js";
 import { link } from "../lib/routes.js";
 import { approvalCard } from "./approval.js";
@@ -27,6 +27,7 @@ class Chat {
     this.history = h("div");
     this.live = h("div", { ariaLive: "polite" });
     this.approvals = h("div");
+    this.scroller = h("div.scroller", h("div.column", this.history, this.live, this.approvals));
     this.composer = composer(session, macros, {
       send: (fields) => this.send(fields),
       stop: () => api.post(`${this.path}/stop`),
@@ -41,7 +42,7 @@ class Chat {
           button("button.quiet.phone-only", "Sessions", () => this.element.classList.toggle("listing")),
           button("button.quiet", "Undo last turn", undo),
         ),
-        (this.scroller = h("div.scroller", h("div.column", this.history, this.live, this.approvals))),
+        this.scroller,
         this.composer.element,
       ),
     );
@@ -58,9 +59,8 @@ class Chat {
     const messages = await transcript(entries.filter((entry) => !unfinished || entry.turn_id !== unfinished));
     if (this.following) return;
     this.shown = fingerprint(last, approvals);
-    const more = () => ((this.limit = Math.min(this.limit * 4, MOST_ENTRIES)), this.refresh());
     fill(this.history,
-      entries.length === this.limit && button("button.quiet", "Show earlier messages", more),
+      entries.length === this.limit && button("button.quiet", "Show earlier messages", () => this.showEarlier()),
       entries.length ? messages : empty("Nothing here yet. What you say is remembered, in files that you can read."),
     );
     fill(this.live);
@@ -68,6 +68,11 @@ class Chat {
     this.listSessions(sessions);
     dispatchEvent(new Event("approvals-changed"));
     if (running) this.follow(api.path`turns/${running.id}`);
+  }
+
+  showEarlier() {
+    this.limit = Math.min(this.limit * 4, MOST_ENTRIES);
+    return this.refresh();
   }
 
   /** Notice what other front ends and jobs have added. */
@@ -89,23 +94,24 @@ class Chat {
   }
 
   async send(fields) {
-    const canSteer = this.following && !fields.attachments.length;
-    if (canSteer && (await api.post(`${this.path}/steer`, fields)).steered) return this.turn.say(fields.message);
-    while (this.following) await this.finished;
-    await this.follow("turns", { ...fields, session: this.session });
+    const request = { ...fields, session: this.session };
+    if (!this.following) return this.follow("turns", request);
+    const isSteered = !fields.attachments.length && (await api.post(`${this.path}/steer`, fields)).steered;
+    if (isSteered) return this.turn.say(fields.message);
+    await api.post("turns", request); // The daemon holds it until the running turn ends.
+    await this.refresh();
   }
 
   async settle(approval, choice) {
     const target = api.path`approvals/${approval.id}`;
     if (approval.session === this.session && !this.following) return this.follow(target, { choice });
-    await api.post(target, { choice });
+    const { status, outcome } = await api.post(target, { choice });
+    toast(`${approval.tool}: ${outcome ?? `settled, and its turn ended ${status}`}.`);
     await this.refresh();
   }
 
   /** Show a turn as it goes. Throws if it failed. */
   async follow(target, fields) {
-    let finish;
-    this.finished = new Promise((resolve) => (finish = resolve));
     this.following = true;
     this.composer.setBusy(true);
     this.turn = liveTurn();
@@ -124,7 +130,7 @@ class Chat {
     } finally {
       this.following = false;
       this.composer.setBusy(false);
-      if (!this.signal.aborted) await this.refresh().finally(finish);
+      if (!this.signal.aborted) await this.refresh();
     }
   }
 }

@@ -6,7 +6,7 @@ const drafts = new Map(); // By session, so that a look at another view loses no
 
 /** `actions.send(fields)` throws if the message did not get through, and it is then put back. */
 export function composer(session, macros, actions) {
-  const input = h("textarea", { rows: 1, ariaLabel: "Message", value: drafts.get(session) ?? "", dataset: { focus: "" } });
+  const input = h("textarea", { rows: 1, ariaLabel: "Message", dataset: { focus: "" } });
   const picker = h("input", { type: "file", multiple: true, hidden: true });
   const extras = h("div.extras");
   const stop = button("button", "Stop", actions.stop);
@@ -21,7 +21,9 @@ export function composer(session, macros, actions) {
       offered.map(({ name, argument_hint, description }) =>
         button("button.chip", [`/${name} ${argument_hint} `, h("small", description)], () => set(`/${name} `, files)),
       ),
-      files.map((file) => button("button.chip", `${file.name} ×`, () => set(input.value, files.filter((f) => f !== file)))),
+      files.map((file, index) =>
+        button("button.chip", `${file.name} ×`, () => set(input.value, files.toSpliced(index, 1))),
+      ),
     );
   }
 
@@ -54,6 +56,7 @@ export function composer(session, macros, actions) {
     extras,
     h("div.field", input, picker, attach, stop, h("button.primary", "Send")),
   );
+  input.value = drafts.get(session) ?? "";
   input.oninput = update;
   input.onkeydown = (event) => {
     const isTouch = matchMedia("(pointer: coarse)").matches; // There is no Shift-Enter there.

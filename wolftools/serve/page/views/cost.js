@@ -19,6 +19,7 @@ export async function costChart() {
   if (!rows.length) return empty(`No model was called in the last ${DAYS} days.`);
 
   const sum = (field) => rows.reduce((total, row) => total + row[field], 0);
+  const unpriced = sum("unpriced_calls");
   const isPriced = sum("known_cost") > 0;
   const amount = (row) => (!row ? 0 : isPriced ? row.known_cost : row.input + row.output);
   const shown = isPriced ? money : (tokens) => plural(tokens, "token");
@@ -33,7 +34,7 @@ export async function costChart() {
     h("div.figures",
       figure(shown(amounts.at(-1)), "today"),
       figure(shown(amounts.reduce((total, value) => total + value)), `in ${DAYS} days`),
-      figure(count(sum("calls")), sum("unpriced_calls") ? `calls, ${count(sum("unpriced_calls"))} with no price` : "calls"),
+      figure(count(sum("calls")), unpriced ? `calls, ${count(unpriced)} with no price` : "calls"),
       figure(`${Math.round((100 * sum("cached")) / (sum("input") || 1))}%`, "of input cached"),
     ),
     h("small", shown(most)),

@@ -1,7 +1,7 @@
 // One file: its preview, its numbered lines, and its editor.
 
 import * as api from "../lib/api.js";
-import { button, empty, fill, h } from "../lib/dom.js";
+import { button, fill, h } from "../lib/dom.js";
 import { bytes } from "../lib/format.js";
 import { render } from "../lib/markdown.js";
 import { link, showAgain } from "../lib/routes.js";
@@ -23,7 +23,9 @@ export async function filePane(name, response, route) {
   if (type.startsWith("image/") || type === "application/octet-stream") {
     const blob = await response.blob();
     const href = URL.createObjectURL(blob);
-    const body = type.startsWith("image/") ? h("img.preview", { src: href, alt: name }) : empty(`Not text, ${bytes(blob.size)}.`);
+    const body = type.startsWith("image/")
+      ? h("img.preview", { src: href, alt: name })
+      : h("p.empty.centred", `Not text, ${bytes(blob.size)}.`);
     return pane(h("a.button", { href, download: base }, "Download"), h("div.scroller", body));
   }
   const text = new TextDecoder(charset).decode(await response.arrayBuffer());
@@ -55,8 +57,9 @@ function source(text, target, here) {
 
 function editor(name, saved, doneLink) {
   const draft = drafts.get(name) ?? { ...saved };
-  const input = h("textarea", { value: draft.text, spellcheck: false, ariaLabel: `Text of ${name}`, dataset: { focus: "" } });
+  const input = h("textarea", { spellcheck: false, ariaLabel: `Text of ${name}`, dataset: { focus: "" } });
   const conflict = h("div.conflict", { role: "alert" });
+  input.value = draft.text;
   input.setSelectionRange(0, 0);
 
   function close() {

@@ -23,7 +23,8 @@ export async function filesView(route) {
   const isFolder = response.ok && !response.headers.has("etag");
   const folder = isFolder ? name : parentOf(name);
   const entries = await (isFolder ? response.json() : api.get(api.filePath(folder)).catch(() => []));
-  const pane = isFolder ? places() : response.ok ? await filePane(name, response, route) : h("p.problem.centred", response.message);
+  let pane = h("p.problem.centred", response.message);
+  if (response.ok) pane = isFolder ? places() : await filePane(name, response, route);
   const view = h("div.split.files", await sidebar(folder, entries, name, route.query.get("q") ?? ""), pane);
   view.classList.toggle("listing", Boolean(isFolder));
   return view;
@@ -50,9 +51,11 @@ async function sidebar(folder, entries, current, query) {
 
 function folderItems(folder, entries, current) {
   const parts = folder ? folder.split("/") : [];
-  const crumbs = parts.map((part, depth) => [" / ", h("a", { href: link("files", parts.slice(0, depth + 1).join("/")) }, part)]);
+  const upTo = (depth) => link("files", parts.slice(0, depth + 1).join("/"));
+  const crumbs = parts.map((part, depth) => [" / ", h("a", { href: upTo(depth) }, part)]);
   const item = ({ name, folder: isFolder, size, protected: isProtected }) =>
-    h(isProtected ? "span.file.muted" : "a.file", { href: link("files", name), ariaCurrent: name === current ? "true" : null },
+    h(isProtected ? "span.file.muted" : "a.file",
+      { href: link("files", name), ariaCurrent: name === current ? "true" : null },
       h("span.title", name.split("/").pop(), isFolder && h("span.muted", "/")),
       h("small", isProtected ? "protected" : size !== null && bytes(size)),
     );

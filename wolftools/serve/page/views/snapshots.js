@@ -26,19 +26,22 @@ export async function snapshotsView(route) {
         h("a.button.quiet.phone-only", { href: link("snapshots") }, "All"),
         h("a.button", { href: fileLink(context.snapshot, 1) }, "Exact prompt"),
       ),
-      h("div.scroller", h("div.column.wide", tokenBar(context), taken(context), leftOut(context), comparison(context, listed))),
+      h("div.scroller",
+        h("div.column.wide", tokenBar(context), taken(context), leftOut(context), comparison(context, listed)),
+      ),
     ),
   );
 }
 
 function tokenBar({ tokens: { total, budget, ...sections }, session, turn_id, tainted, reset }) {
   const used = Object.entries(sections).filter(([, size]) => size > 0);
+  const percent = Math.round((100 * total) / budget);
+  const segment = ([section, size]) => h("span", { title: section, dataset: { section }, style: { flexGrow: size } });
+  const key = ([section, size]) => h("li", h("i", { dataset: { section } }), section, h("b", count(size)));
   return h("section",
-    h("h2", plural(total, "token"), h("small", `${Math.round((100 * total) / budget)}% of a budget of ${count(budget)}`)),
-    h("div.token-bar", { role: "img", ariaLabel: "Tokens by section" },
-      used.map(([section, size]) => h("span", { title: `${section}: ${size}`, dataset: { section }, style: { flexGrow: size } })),
-    ),
-    h("ul.legend", used.map(([section, size]) => h("li", h("i", { dataset: { section } }), section, h("b", count(size))))),
+    h("h2", plural(total, "token"), h("small", `${percent}% of a budget of ${count(budget)}`)),
+    h("div.token-bar", { role: "img", ariaLabel: "Tokens by section" }, used.map(segment)),
+    h("ul.legend", used.map(key)),
     h("small",
       h("a", { href: link("chat", session) }, session), ` · ${turn_id}`,
       reset && ` · prefix reset: ${reset}`,
@@ -49,7 +52,7 @@ function tokenBar({ tokens: { total, budget, ...sections }, session, turn_id, ta
 
 function taken({ memory, skills, thresholds }) {
   return h("section",
-    h("h2", "Recalled", thresholds && h("small", `from a score of ${thresholds.memory}; skills from ${thresholds.skills}`)),
+    h("h2", "Recalled", thresholds && h("small", `threshold ${thresholds.memory}, for skills ${thresholds.skills}`)),
     memory.map(fragment),
     skills.map(({ name, score }) => scored(score, h("p", "The skill ", h("b", name)))),
     !memory.length && !skills.length && empty("Nothing scored high enough."),
@@ -58,7 +61,8 @@ function taken({ memory, skills, thresholds }) {
 
 function leftOut({ left_out = {}, cut, thresholds }) {
   const { memory = [], skills = [] } = left_out;
-  const why = (score) => (score < thresholds.skills ? `under the threshold of ${thresholds.skills}` : "others scored higher");
+  const why = (score) =>
+    score < thresholds.skills ? `under the threshold of ${thresholds.skills}` : "others scored higher";
   return h("section.left-out",
     h("h2", "Left out"),
     cut.map((what) => scored(null, h("p", what), h("small", "cut to fit the budget"))),
@@ -71,7 +75,10 @@ function leftOut({ left_out = {}, cut, thresholds }) {
 function fragment({ text, source, line, score, reason, outside }) {
   return scored(score,
     h("p", text, outside && [" ", status("outside")]),
-    h("small", source && h("a", { href: fileLink(source, line) }, `${relative(source)}:${line}`), reason && ` · ${reason}`),
+    h("small",
+      source && h("a", { href: fileLink(source, line) }, `${relative(source)}:${line}`),
+      reason && ` · ${reason}`,
+    ),
   );
 }
 
@@ -99,7 +106,8 @@ function comparison(context, listed) {
       .map(([section, size]) => [section, size - (other.tokens[section] ?? 0)])
       .filter(([, change]) => change)
       .map(([section, change]) => h("li", section, h("b", `${change > 0 ? "+" : ""}${count(change)}`)));
-    if (other.name === choice.value) fill(result, h("ul.legend", changes), text ? diff(text) : empty("They are the same."));
+    if (other.name !== choice.value) return;
+    fill(result, h("ul.legend", changes), text ? diff(text) : empty("They are the same."));
   };
   choice.value = previous?.name ?? "";
   choice.onchange();

@@ -5,7 +5,7 @@ import { money, plural, visible, when } from "../lib/format.js";
 import { growing, render } from "../lib/markdown.js";
 import { link } from "../lib/routes.js";
 
-const SETTLED = /^\(The owner (approved|denied) (\S+) .*Carry on\.\)$/s; // How an approval is told to the model.
+const SETTLED = /^\(The owner (approved|denied) (\S+) .*Carry on.*\)$/s; // How a verdict is told to the model.
 
 const blocks = ({ message }) =>
   typeof message.content === "string" ? [{ type: "text", text: message.content }] : message.content;
