@@ -107,6 +107,20 @@ def test_a_reply_streams_outlives_a_reload_and_can_be_steered_or_stopped(page, w
     expect(page.get_by_text("From the shell.")).to_be_visible()
 
 
+def test_a_stream_that_breaks_is_rejoined_where_it_broke(page, daemon, model):
+    def cut_short(route):
+        if route.request.method != "POST":
+            return route.fallback()
+        whole = route.fetch()
+        return route.fulfill(response=whole, body=whole.text().partition("id: 2")[0] + "id: 2\ndata: {")
+
+    page.route(f"{daemon.url}/api/turns", cut_short)
+    with page.expect_request(lambda request: request.headers.get("last-event-id") == "1"):
+        say(page, "hello")
+    expect(page.locator(".turn-end")).to_have_count(1)
+    assert len(model.requests) == 1
+
+
 def test_a_message_that_fails_is_put_back_with_its_attachment(page, model):
     model.script(Failure(401, "bad key"), "Read it.")
     page.locator("[type=file]").set_input_files({"name": "list.txt", "mimeType": "text/plain", "buffer": b"eggs"})
