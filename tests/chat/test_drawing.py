@@ -17,6 +17,11 @@ PIECES = ["\n", "\n\n", "word", "# ", "- ", "1. ", "> ", "```", "    ", "|a|b|\n
 CONTROLS = ["\x1b[2J", "\r", "\x9b", "&#13;", "&#x202e;", "<http://a/%1b>", "\ud800", "[/]", "\t"]
 
 
+@pytest.fixture(autouse=True)
+def no_colour(monkeypatch):
+    monkeypatch.setenv("NO_COLOR", "1")
+
+
 def drawn(text, width=60):
     return Painter(load_theme(Workspace(DEFAULTS), "dark")).lines(Prose(text), width)
 
@@ -59,11 +64,11 @@ def test_a_narrow_table_folds_its_cells():
     assert "".join(drawn(f"|a|b|\n|-|-|\n|{'x' * 90}|y|", 30)).count("x") == 90
 
 
-def test_a_download_bar_redraws_in_the_status_line_and_is_printed_once():
+def test_a_download_bar_redraws_in_the_status_line_and_leaves_nothing():
     printed = []
-    screen = SimpleNamespace(progress="", print=lambda text: printed.append(text.plain))
-    with tqdm(total=4, file=Notices(screen), mininterval=0) as bar:
+    screen = SimpleNamespace(progress="", print=printed.append)
+    with tqdm(desc="a/long/path", total=4, file=Notices(screen), mininterval=0) as bar:
         bar.update(2)
-        assert ("50%" in screen.progress, printed) == (True, [])
+        assert (screen.progress.startswith("50%"), printed) == (True, [])
         bar.update(2)
-    assert (screen.progress, [line[:4] for line in printed]) == ("", ["100%"])
+    assert (screen.progress, printed) == ("", [])

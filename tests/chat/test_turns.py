@@ -17,7 +17,7 @@ def test_a_reply_streams_as_markdown_and_the_pipeline_carries_on_from_it(either_
     assert "crack" not in either_chat.text
     hold.set()
     either_chat.expect("tiles crack.")
-    either_chat.expect("lab/test · 1,200 tokens in (1,000 cached), 30 out · cost unknown")
+    either_chat.expect("1,200 tokens in (1,000 cached), 30 out · cost unknown")
     either_chat.leave()
     assert "**Slate" not in either_chat.text
 
@@ -93,6 +93,12 @@ def test_a_failure_is_shown_and_the_chat_goes_on(either_chat, model):
     either_chat.enter("one", "wrong key")
     either_chat.turn("two", "the reply starts again", "Whole.")
     either_chat.leave()
+
+
+def test_a_fallback_is_named_beside_the_cost(chat, met, model):
+    met.configure(fallback=["lab/spare"])
+    model.script(Failure(404, "no such model"))
+    chat.turn("hello", "moving to lab/spare", "lab/spare · ")
 
 
 def test_the_choice_of_a_model_is_announced_in_the_chat(met, server):

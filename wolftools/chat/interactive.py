@@ -156,7 +156,7 @@ class Interactive:
             self._stop = None
             view.flush()
             self._screen.show_activity(None)
-        self._screen.print(transcript.ending(reply, time.monotonic() - self._turn_began))
+        self._screen.print(transcript.ending(reply, time.monotonic() - self._turn_began, self._chat.model_name))
 
     def _ask(self, question: Question) -> Choice:
         screen, stop = self._screen, self._stop

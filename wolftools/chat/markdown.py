@@ -3,7 +3,7 @@
 from typing import Any, ClassVar
 
 from markdown_it import MarkdownIt
-from pygments.token import Token  # type: ignore[import-untyped]
+from pygments.token import Token
 from rich import box
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.markdown import CodeBlock, Heading, Markdown, MarkdownElement, TableElement

@@ -37,6 +37,7 @@ from wolftools.chat.completion import ChatCompleter
 from wolftools.chat.history import InputHistory
 from wolftools.chat.painter import Painter, colour_system, flat
 from wolftools.chat.state import Chat
+from wolftools.workspace.text import visible
 
 FRAME_SECONDS = 0.1
 SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
@@ -108,7 +109,8 @@ class Screen:
 
     def preview(self, content: Callable[[], RenderableType] | None) -> None:
         """Show something that is still changing. It is built only if a frame is drawn."""
-        self._soon(setattr, self, "_preview", content)
+        self._preview = content
+        self._app.invalidate()
 
     def hold(self, content: RenderableType) -> None:
         """Keep something in view below the reply that is arriving, which printing it would cut in two."""
@@ -230,9 +232,10 @@ class Screen:
 
     def _arriving(self) -> AnyFormattedText:
         rows, columns = self._output.get_size()
-        if self._preview and self._painted[0] != (self._preview, columns):
-            self._painted = (self._preview, columns), self._chat.painter.lines(self._preview(), columns)
-        lines = (self._painted[1] if self._preview else []) + "".join(self._held).splitlines()
+        preview = self._preview
+        if self._painted[0] != (preview, columns):
+            self._painted = (preview, columns), self._chat.painter.lines(preview(), columns) if preview else []
+        lines = self._painted[1] + "".join(self._held).splitlines()
         return ANSI("\n".join(lines[-max(rows - INPUT_ROWS, 1) :]))
 
     def _status(self) -> AnyFormattedText:
@@ -244,7 +247,7 @@ class Screen:
             seconds = time.monotonic() - since
             spinner = SPINNER[int(seconds / FRAME_SECONDS) % len(SPINNER)]
             doing = self.progress or f"{label} {seconds:.0f}s · {advice}"
-            return [("class:prompt", f"{spinner} "), ("", flat(doing).plain)]
+            return [("class:prompt", f"{spinner} "), ("", visible(doing))]
         return flat(f"{self._chat.session} · {self._chat.model_name} · /help").plain
 
     def _style(self) -> Style:

@@ -3,8 +3,8 @@
 import io
 import re
 
-from wolftools.chat.painter import styled
 from wolftools.chat.screen import Screen
+from wolftools.chat.transcript import note, short_paths
 
 
 class Notices(io.TextIOBase):
@@ -19,8 +19,9 @@ class Notices(io.TextIOBase):
 
     def write(self, text: str) -> int:
         *lines, rest = (self._unfinished + re.sub(r"\x1b\[[0-9;]*[A-Za-z]", "", text)).split("\n")
-        self._unfinished = self._screen.progress = rest.rpartition("\r")[2]
+        self._unfinished = rest[max(rest.rfind("\r"), 0) :]
+        self._screen.progress = re.sub(r"^.*?(?=\d+%)", "", self._unfinished.strip())  # A bar's label is too long.
         for line in lines:
-            if last := line.rstrip().rpartition("\r")[2]:
-                self._screen.print(styled(last.removeprefix("wolf: "), "warning"))
+            if line.strip() and "\r" not in line.rstrip():  # A finished bar is not kept.
+                self._screen.print(note(short_paths(line.removeprefix("wolf: ")), "warning"))
         return len(text)

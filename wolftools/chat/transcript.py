@@ -84,12 +84,13 @@ def verdict(choice: Choice | None) -> RenderableType:
     return styled(_VERDICTS[choice] if choice else "Not answered, so it did not run.", "muted")
 
 
-def ending(reply: Json, seconds: float) -> RenderableType:
-    """Why the turn ended early, if it did, and what it cost."""
+def ending(reply: Json, seconds: float, expected_model: str) -> RenderableType:
+    """Why the turn ended early, if it did, and what it cost. The model is named if it was a fallback."""
     usage = reply["usage"]
     cached = f" ({usage['cached']:,} cached)" if usage["cached"] else ""
     cost = "cost unknown" if usage["cost"] is None else money(usage["cost"])
-    facts = [reply["model"], f"{usage['input']:,} tokens in{cached}, {usage['output']:,} out", cost, f"{seconds:.1f}s"]
+    model = None if reply["model"] == expected_model else reply["model"]
+    facts = [model, f"{usage['input']:,} tokens in{cached}, {usage['output']:,} out", cost, f"{seconds:.1f}s"]
     reason = [styled(reply["reason"], "warning")] if reply.get("reason") else []
     return Group(BLANK, *reason, styled(" · ".join(filter(None, facts)), "dim"))
 
