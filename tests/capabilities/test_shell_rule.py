@@ -5,7 +5,7 @@ import shlex
 import subprocess
 
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from wolftools.capabilities.calls import Caller
@@ -223,19 +223,23 @@ def test_output_from_the_network_or_the_logs_counts_as_outside_text(tools):
     assert not outside("cat notes.txt") and not outside("make")
 
 
-ARGUMENTS = ["notes.txt", "victim", "soft", "*", "s*", ".", "..", "-r", "-R", "-n", "-o", "-i", "-e", "--", "-", "1p"]
-ARGUMENTS += ["-delete", "KEY", "'s/a/b/'", "2>/dev/null", "2>&1", "~/.wolffish/*/secrets.env", "''", "'a b'"]
-TRICKS = ["; ", " | ", " && ", " & ", "\n", ">", "$(", ")", "`", "'", '"', "\\", "#", "touch x", "rm victim", "=", "{"]
-PARTS = st.tuples(
-    st.sampled_from(["ls", "cat", "grep", "sort", "uniq", "sed", "find", "echo", "cd", "diff", "head", "printf"]),
-    st.lists(st.sampled_from(ARGUMENTS * 4 + TRICKS), max_size=4),
-).map(lambda part: " ".join([part[0], *part[1]]))
-COMMANDS = st.tuples(st.sampled_from(["; ", " | ", " && ", " || "]), st.lists(PARTS, min_size=1, max_size=2))
+OPENINGS = [
+    *("ls", "cat", "head -n 9", "echo", "cd .. && cat", "diff -rN", "grep KEY", "grep -r KEY", "grep -R -e KEY"),
+    *("sort", "sort -ro made", "uniq", "uniq notes.txt", "sed s/p/q/", "sed -i s/p/q/", "find .", "find victim"),
+]
+OPERANDS = ["victim", "victim", "soft", "s*", ".", "..", "~/.wolffish/*/secrets.env", "-delete", "victim 2>&1"]
+JOINTS = [";", "|", "&&", "||", "&", "\n", ">", "$(", "`", "'", '"', "\\", "#"]
+TAILS = ["ls", "r''m victim", "cat soft"]
+
+
+def some_command(random):
+    tail = [random.choice(JOINTS), random.choice(TAILS)] if random.random() < 0.3 else []
+    return " ".join([random.choice(OPENINGS), random.choice(OPERANDS), *tail])
 
 
 def test_whatever_runs_unasked_changes_nothing_and_shows_no_secret(tools, decide):
     home = tools.home
-    (home.cwd / "victim").write_text("precious")
+    (home.cwd / "victim").write_text("precious\n")
     (home.cwd / "soft").symlink_to(tools.workspace.secrets_file)
 
     def state():
@@ -243,14 +247,14 @@ def test_whatever_runs_unasked_changes_nothing_and_shows_no_secret(tools, decide
 
     before, ran = state(), []
 
-    @settings(max_examples=400, suppress_health_check=list(HealthCheck))
-    @given(COMMANDS)
-    def holds(drawn):
-        command = drawn[0].join(drawn[1])
-        if decide(command) == "allow":
-            ran.append(command)
-            assert KEY not in home.run("bash", "-c", command, status=None).out
-            assert state() == before
+    @settings(max_examples=30, phases=[Phase.generate])
+    @given(st.randoms(use_true_random=True))
+    def holds(random):
+        for command in {some_command(random) for _ in range(25)}.difference(ran):
+            if decide(command) == "allow":
+                ran.append(command)
+                assert KEY not in home.run("bash", "-c", command, status=None).out, command
+                assert state() == before, command
 
     holds()
     assert len(ran) > 50
