@@ -22,6 +22,7 @@ from wolftools.workspace.paths import Workspace
 
 DAYS, ENTRIES, TASKS, SESSION_ENTRIES = 3650, 200_000, 20_000, 50_000
 QUESTIONS, ROUNDS, REBUILDS = 15, 3, 3
+TURNS_PER_SUMMARY = 100
 GRAMMAR = ("the", "a", "to", "and", "of", "I", "it", "you", "that", "for", "with", "was")
 SYLLABLES = [consonant + vowel for consonant in "bdfgklmnprstvz" for vowel in "aiou"]
 
@@ -70,11 +71,15 @@ def write_tasks(workspace: Workspace) -> list[str]:
 
 
 def write_session(workspace: Workspace) -> None:
-    session = Session(workspace, "main")
-    for number in range(SESSION_ENTRIES // 2):
+    """Compacted now and then, as turns would have left it. It ends halfway to its next compaction."""
+    session, turns = Session(workspace, "main"), SESSION_ENTRIES // 3
+    for number in range(turns):
+        turn = {"durable": False, "turn_id": f"turn-s{number}"}
+        if (turns - number) % TURNS_PER_SUMMARY == TURNS_PER_SUMMARY // 2:
+            session.append("compaction", **turn, summary=sentence(), firstKeptEntryId=None)
         for role in ("user", "assistant"):
-            message = {"role": role, "content": sentence()}
-            session.append("message", durable=False, turn_id=f"turn-s{number}", message=message)
+            session.append("message", **turn, message={"role": role, "content": sentence()})
+        session.append("turn_end", **turn, status="ok")
 
 
 def bare_insert(path: Path, texts: list[str]) -> float:

@@ -15,7 +15,7 @@ from wolftools.memory.words import searchable
 from wolftools.workspace.files import read_text, write_file
 from wolftools.workspace.paths import Workspace, file_stamp
 
-VERSION = 3  # Raise it when the tables, or the way that text is split or folded, change.
+VERSION = 4  # Raise it when the tables, or the way that text is split or folded, change.
 
 _TABLES = """
 CREATE TABLE folders (folder TEXT PRIMARY KEY, digest INTEGER);

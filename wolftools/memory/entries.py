@@ -8,7 +8,7 @@ from typing import NamedTuple
 from wolftools.workspace.jsontext import to_json
 
 MARK_VERSION = 1
-MARK = re.compile(r"<!--\s*wolf\s+(\{.*?)\s*(?:-->|$)", re.IGNORECASE)
+MARK = re.compile(r"<!--\s*wolf\s+(\{.*?)(?:-->|$)", re.IGNORECASE | re.MULTILINE)
 
 
 class Origin(NamedTuple):

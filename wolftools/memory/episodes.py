@@ -12,7 +12,7 @@ from wolftools.workspace.jsontext import to_json
 from wolftools.workspace.locks import locked
 from wolftools.workspace.paths import Workspace
 from wolftools.workspace.scope import Scope, scope_key
-from wolftools.workspace.text import one_line
+from wolftools.workspace.text import one_line, without_comments
 
 HEADLINE_CHARS = 80
 SAID_CHARS = 4000
@@ -103,12 +103,13 @@ def _summary(body: str) -> tuple[str, Origin]:
     if "<!--" not in text:
         return text, OWNER
     mark = MARK.search(text)
-    return re.sub("<!--.*?-->", "", MARK.sub("", text)).strip(), read_mark(mark[1]) if mark else OWNER
+    closed, end, rest = MARK.sub("", text).rpartition("-->")  # A comment left open is only text here.
+    return (without_comments(closed + end) + rest).strip(), read_mark(mark[1]) if mark else OWNER
 
 
 def _turn(body: str) -> tuple[str, Origin]:
     headline, *lines = map(str.strip, body.split("\n"))
-    fields = {"user": "", "tools": "", "response": ""}
+    fields: dict[str, list[str]] = {"user": [], "tools": [], "response": []}
     name, origin = "response", None
     for line in filter(None, lines):
         if label := _FIELD.match(line):
@@ -116,8 +117,8 @@ def _turn(body: str) -> tuple[str, Origin]:
         elif mark := MARK.match(line):
             origin = origin or read_mark(mark[1])
             continue
-        fields[name] = f"{fields[name]} {line}" if fields[name] else line
-    message, tools, reply = fields.values()
+        fields[name].append(line)
+    message, tools, reply = map(" ".join, fields.values())
     if not message.startswith(headline.rstrip("…")):
         message = f"{headline} — {message}" if message else headline
     parts = (("User", message), ("Tools", tools), ("Reply", reply))

@@ -97,6 +97,9 @@ def _copies(workspace: Workspace, mention: Mention) -> Iterator[Copy]:
         ("the event log", workspace.corpus, "*.md"),
         ("the feedback log", workspace.feedback, "*.md"),
         ("Wolffish's backups", workspace.knowledge, "*.bak"),
+        ("workflow runs", workspace.runs, "*.jsonl"),
+        ("job runs", workspace.jobs, "*/run.json"),
+        ("queued events and messages", workspace.store, "**/*.json*"),
     ):
         if any(map(mention.is_in_file, sorted(folder.glob(pattern), reverse=True))):
             yield Copy(what, folder)

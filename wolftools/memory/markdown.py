@@ -30,6 +30,7 @@ def uncommented_lines(text: str) -> list[str]:
 def parse_facts(text: str, day: str | None = None) -> list[Entry]:
     """`day` dates the facts that neither cite an episode nor stand under a date."""
     facts: list[Entry] = []
+    more: dict[int, list[str]] = {}  # The later lines of each fact.
     topic, section_day, continues, fenced = "", day, False, False
     for number, (raw, bare) in enumerate(zip(text.split("\n"), uncommented_lines(text), strict=True), 1):
         line = " ".join(bare.split())
@@ -48,12 +49,13 @@ def parse_facts(text: str, day: str | None = None) -> list[Entry]:
                     Entry(line[bullet.end() if bullet else 0 :], number, number, section_day, "", OWNER, topic)
                 )
             else:
-                facts[-1].text += f" {line}"
+                more.setdefault(len(facts) - 1, []).append(line)
                 facts[-1].last_line = number
             if mark := MARK.search(raw):
                 facts[-1].origin = read_mark(mark[1])
             continues = True
-    for fact in facts:
+    for place, fact in enumerate(facts):
+        fact.text = " ".join([fact.text, *more.get(place, ())])
         if fact.text.endswith(")") and (cited := CITATION.search(fact.text)):
             fact.text, fact.date = fact.text[: cited.start()], day_in(cited[1])
     return facts

@@ -15,8 +15,9 @@ from wolftools.workspace.jsontext import Json, to_json
 from wolftools.workspace.scope import Scope, check_scope, scope_key
 
 VERSION = 1
+FRONT_MATTER_CHARS = 8000
 
-_FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
+_FRONT_MATTER = re.compile(r"\A\s*+---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,8 @@ def parse_note(text: str, path: Path) -> Note:
 
 
 def _load(front_matter: str, path: Path) -> Json:
+    if len(front_matter) > FRONT_MATTER_CHARS:
+        raise InputError(f"{path}: the front matter is over {FRONT_MATTER_CHARS} characters; move some into the text")
     with suppress(ValueError, RecursionError):  # Notes as we write them need no YAML parser, which is slow.
         lines = (line.partition(": ") for line in front_matter.rstrip().split("\n"))
         fields = {name.lower(): json.loads(value) for name, _, value in lines}

@@ -8,7 +8,7 @@ from wolftools.memory.draft import Draft
 from wolftools.memory.facts import fact_files, replace_fact
 from wolftools.memory.journal import commit, drafting, memory_lock, new_change
 from wolftools.memory.markdown import parse_facts
-from wolftools.memory.note_file import Note, parse_note, render_note
+from wolftools.memory.note_file import FRONT_MATTER_CHARS, Note, parse_note, render_note
 from wolftools.memory.tombstones import digest
 from wolftools.memory.words import content_words, words
 from wolftools.workspace import limits
@@ -122,7 +122,10 @@ def _new_note(
         raise InputError("a note needs some text")
     labels = tuple(dict.fromkeys(filter(None, (one_line(redact(tag), 80) for tag in tags))))
     kind = one_line(redact(kind), 40) or "fact"
-    return Note(note_id, text, kind, check_scope(scope), labels, one_line(source, 200), now, now, outside)
+    note = Note(note_id, text, kind, check_scope(scope), labels, one_line(source, 200), now, now, outside)
+    if len(render_note(note)) - len(text) > FRONT_MATTER_CHARS // 2:
+        raise InputError("the note's tags and scope are too long; use fewer or shorter ones")
+    return note
 
 
 def _supersede(draft: Draft, notes: list[Note], wanted: str, new: Note, outside: bool) -> str:

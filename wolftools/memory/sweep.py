@@ -12,14 +12,12 @@ from wolftools.memory.markdown import CITATION, parse_facts
 from wolftools.memory.mention import Mention
 from wolftools.memory.note_file import Note
 from wolftools.memory.sources import SOURCES, read_entries, scan
+from wolftools.memory.tasks import task_text
 from wolftools.memory.tombstones import HEADER, digest, tombstone_file
 from wolftools.workspace.errors import WolfError, warn
 from wolftools.workspace.files import read_text
 
 _SENTENCE_END = re.compile(r"(?<=[.!?]) (?=[A-Z])|(?<=。)")
-_BOOKKEEPING = re.compile(
-    r"^(?:<!--|##|- \*\*(?:ID|Status|Created|Updated|Steps|Started|Duration|Attempts|Result):).*", re.M
-)
 _TURN = re.compile(r'"turn":"([^"]+)"')
 
 
@@ -67,7 +65,7 @@ class Sweep:
 
     def _drop_task(self, path: Path) -> Iterator[Removal]:
         text = read_text(path, lenient=True)
-        if self._turns.intersection(_TURN.findall(text)[:1]) or self.mention.is_in(_BOOKKEEPING.sub("", text)):
+        if self._turns.intersection(_TURN.findall(text)[:1]) or self.mention.is_in(task_text(text)):
             self.draft.put(path, [])
             self.draft.put(path.with_name(f"{path.stem}-detail.log"), [])
             yield Removal(path, 1, text.partition("\n")[0].lstrip("# "))

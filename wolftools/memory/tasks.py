@@ -23,9 +23,15 @@ FORGETTING = "(asked to forget something)"
 # Wolffish kept no mark of outside text, so its use of the web stands for one.
 WEB_TOOL = re.compile(r"\b(?:web|browser)_[a-z]")
 
-_STEP = re.compile(r"###\s+step\s+\d+:?\s*(\S*)", re.IGNORECASE)
-_FIELD = re.compile(r"(?:[-*+]\s+)?\*\*(\w+)(?::\*\*|\*\*:)\s*")
-_BOOKKEEPING = frozenset({"id", "status", "created", "updated", "steps", "started", "duration", "attempts", "result"})
+_STEP = re.compile(r"\n###[ \t]+step[ \t]+\d+:?[ \t]*(\S*).*", re.IGNORECASE)
+_LABEL = r"\n[-*+]?[ \t]*\*\*(?:%s)(?::\*\*|\*\*:)[ \t]*"
+_STATUS, _CREATED = (re.compile(_LABEL % name + r"(\S*)", re.IGNORECASE) for name in ("status", "created"))
+_BOOKKEEPING = re.compile(
+    _LABEL % "id|status|created|updated|steps|started|duration|attempts|result"
+    + r".*|\n(?:<!--\s*wolf|##\s+steps|```).*|"
+    + _LABEL % r"\w+",
+    re.IGNORECASE,
+)
 # What these print is memory already; indexed again, it would outlive its original.
 _MEMORY_TOOLS = ("memory_", "conversation_", "wolffish_recall", "wolffish_memory")
 
@@ -113,28 +119,24 @@ def _instant(moment: datetime) -> str:
 
 def parse_task(text: str) -> list[Entry]:
     """One entry for each step, led by the task's title; or one for a task that has no numbered steps."""
-    lines = text.split("\n")
-    header: dict[str, str] = {}
-    parts: list[tuple[int, list[str]]] = [(1, [])]
-    origin = None
-    for number, line in enumerate(map(str.strip, lines), 1):
-        if field := _FIELD.match(line):
-            if field[1].lower() in _BOOKKEEPING:
-                header.setdefault(field[1].lower(), line[field.end() :])
-            else:
-                parts[-1][1].append(line[field.end() :].strip("`"))
-        elif step := _STEP.match(line):
-            parts.append((number, [step[1]]))
-        elif len(parts) == 1 and (mark := MARK.match(line)):
-            origin = origin or read_mark(mark[1])
-        elif line and not line.lower().startswith(("## steps", "```")):
-            parts[-1][1].append(re.sub(r"(?i)^#+\s*(?:task:\s*)?", "", line))
-    origin = origin or (OUTSIDE if any(said and WEB_TOOL.match(said[0]) for _, said in parts[1:]) else OWNER)
-    status = f" ({header['status'].lower()})" if "status" in header else ""
-    title, day = " ".join(parts[0][1]), day_in(header.get("created", ""))
-    entries = [
-        Entry(f"Task: {clip(title, 200)}{status} | Tools: {' '.join(said)}", line, len(lines), day, origin=origin)
-        for line, said in parts[1:]
-        if not said[0].startswith(_MEMORY_TOOLS)
-    ]
-    return entries if parts[1:] or not title else [Entry(f"Task: {title}{status}", 1, len(lines), day, origin=origin)]
+    head, *steps = _STEP.split(text)
+    status, created, mark = _STATUS.search(head), _CREATED.search(head), MARK.search(head)
+    names, last_line = steps[::2], text.count("\n") + 1
+    is_marked = mark and head[: mark.start()].endswith("\n")  # Not one that an unescaped title holds.
+    origin = read_mark(mark[1]) if mark and is_marked else OUTSIDE if any(map(WEB_TOOL.match, names)) else OWNER
+    title = task_text(head).lstrip("# ").removeprefix("Task: ")
+    state, day = f" ({status[1].lower()})" if status else "", day_in(created[1]) if created else None
+    if not steps:
+        return [Entry(f"Task: {title}{state}", 1, last_line, day, origin=origin)] if title else []
+    entries, line = [], head.count("\n") + 2
+    for name, body in zip(names, steps[1::2], strict=True):
+        if not name.startswith(_MEMORY_TOOLS):
+            said = f"Task: {clip(title, 200)}{state} | Tools: {name} {task_text(body)}"
+            entries.append(Entry(said, line, last_line, day, origin=origin))
+        line += body.count("\n") + 1
+    return entries
+
+
+def task_text(text: str) -> str:
+    """What a task's file says, on one line and without its times, counts and labels."""
+    return " ".join(_BOOKKEEPING.sub(" ", text).replace("`", "").split())
