@@ -85,7 +85,7 @@ def test_the_shipped_file_schedules_only_consolidation_and_its_examples_are_vali
     text = wolf.read(HEARTBEAT)
     assert "##" not in without_comments(text)
     entries, problems = parse_heartbeat(text.replace("<!--", "").replace("-->", ""), HEARTBEAT)
-    assert (len(entries), problems) == (3, [])
+    assert (len(entries), problems) == (4, [])
 
 
 def test_consolidation_can_be_moved_replaced_or_turned_off(wolf):

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from wolftools.automation.heartbeat.entries import Entry
 from wolftools.automation.heartbeat.idle import state_file
+from wolftools.automation.heartbeat.tail import Position
 from wolftools.automation.jobs.stored import restore
 from wolftools.workspace.files import check_version, read_json, write_json
 from wolftools.workspace.locks import locked
@@ -48,6 +49,7 @@ class Progress:
     failures: int = 0  # In a row.
     prompt_failing: bool = False  # The last failure was in a run, not in a command.
     owner_told: bool = False
+    tail: Position | None = None  # How much of the entry's log has been dealt with.
 
 
 def read_claims(workspace: Workspace) -> dict[str, Progress]:

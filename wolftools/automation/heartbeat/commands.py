@@ -26,16 +26,18 @@ class Finished:
     errors: str
 
 
-def run_command(workspace: Workspace, command: str, control: Control, now: str | None) -> Finished:
+def run_command(workspace: Workspace, command: str, control: Control, now: str | None, stdin: bytes) -> Finished:
     """The owner wrote the command, so it gets their keys. What it prints has them masked."""
     variables = workspace.secrets.stored | environment(workspace) | {"WOLF_NOW": now or ""}
     # Files and not pipes, which a process left in the background would hold open.
-    with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
+    with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
+        given.write(stdin)
+        given.seek(0)
         process = subprocess.Popen(
             ["/bin/sh", "-c", command],
             env=variables,
             cwd=workspace.root,
-            stdin=subprocess.DEVNULL,
+            stdin=given,
             stdout=output,
             stderr=errors,
             process_group=0,
@@ -51,6 +53,11 @@ def run_command(workspace: Workspace, command: str, control: Control, now: str |
             raise
         _check_size(output, errors)
         return Finished(process.returncode, _text(workspace, output), _text(workspace, errors))
+
+
+def readable(workspace: Workspace, output: bytes) -> str:
+    text = workspace.secrets.redact(decode(output, "output", lenient=True)).strip()
+    return head_and_tail(text, OUTPUT_CHARACTERS, "have the command print less")
 
 
 def _check_size(*files: IO[bytes]) -> None:
@@ -69,5 +76,4 @@ def _end(process: "subprocess.Popen[bytes]") -> None:
 
 def _text(workspace: Workspace, file: IO[bytes]) -> str:
     file.seek(0)
-    text = workspace.secrets.redact(decode(file.read(FILE_BYTES), "output", lenient=True)).strip()
-    return head_and_tail(text, OUTPUT_CHARACTERS, "have the command print less")
+    return readable(workspace, file.read(FILE_BYTES))

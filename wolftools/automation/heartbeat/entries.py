@@ -14,7 +14,7 @@ Line = tuple[int, str]
 
 _HEADING = re.compile(r" {0,3}##(?!#)(.*)")
 _SETTING = re.compile(
-    r"\s*(run|if|unless|to|model|session|timeout|budget|allow|file|dir|mode|project|icon)\s*:(.*)", re.IGNORECASE
+    r"\s*(run|if|unless|tail|to|model|session|timeout|budget|allow|file|dir|mode|project|icon)\s*:(.*)", re.IGNORECASE
 )
 _REPEATABLE = ("if", "unless", "allow", "file", "dir")
 
@@ -30,6 +30,7 @@ class Entry:
     prompt: str = ""
     command: str | None = None
     conditions: tuple[tuple[str, str], ...] = ()  # "if" or "unless", and a command.
+    tail: str | None = None  # A log whose new lines are the commands' input.
     paths: tuple[str, ...] = ()
     to: str | None = None
     terms: Terms = field(default_factory=Terms)
@@ -125,6 +126,8 @@ def _with_setting(entry: Entry, key: str, value: str) -> Entry:
             return replace(entry, command=value)
         case "if" | "unless":
             return replace(entry, conditions=(*entry.conditions, (key, value)))
+        case "tail":
+            return replace(entry, tail=value)
         case "file" | "dir":
             return replace(entry, paths=(*entry.paths, value))
         case "to":

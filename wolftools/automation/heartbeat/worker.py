@@ -9,9 +9,10 @@ from os.path import expanduser
 from wolftools.automation import outbox
 from wolftools.automation.heartbeat.agenda import load_agenda
 from wolftools.automation.heartbeat.claims import Claim, Outcome, Progress, editing_claims, progress_of, running_lock
-from wolftools.automation.heartbeat.commands import Finished, run_command
+from wolftools.automation.heartbeat.commands import Finished, readable, run_command
 from wolftools.automation.heartbeat.entries import Entry
 from wolftools.automation.heartbeat.outcomes import settle
+from wolftools.automation.heartbeat.tail import read_new_lines
 from wolftools.workspace.control import Control, Stopped
 from wolftools.workspace.errors import WolfError, from_os_error
 from wolftools.workspace.locks import Busy, give_up, locked
@@ -21,6 +22,7 @@ from wolftools.workspace.text import one_line
 Stop = Callable[[], bool]
 
 CANNOT_RUN = (126, 127)  # The shell's statuses for a command that it cannot find or start.
+DEALT_WITH = ("succeeded", "skipped", "pending")  # After any other outcome, a log's new lines are offered again.
 
 
 def work_queued(workspace: Workspace, entry_id: str, stop: Stop) -> Outcome | None:
@@ -61,20 +63,25 @@ def _work(
             if (claim := take(claims)) is None:
                 return None
             running.enter_context(locked(running_lock(workspace, entry.id), give_up))
+            position, lines = claims[entry.id].tail, b""
         try:
-            outcome = _perform(workspace, entry, claim, stop)
+            if entry.tail:
+                lines, position = read_new_lines(workspace.root / expanduser(entry.tail), position)
+            outcome = _perform(workspace, entry, claim, lines, stop)
         except Stopped:
             outcome = Outcome("cancelled", "it was stopped")
         except (WolfError, OSError) as error:
             outcome = Outcome("failed", str(from_os_error(error) if isinstance(error, OSError) else error))
         with editing_claims(workspace) as claims:
             if entry.id in claims:
+                if outcome.status in DEALT_WITH:
+                    claims[entry.id].tail = position
                 settle(workspace, entry, claims[entry.id], outcome)
             running.close()
     return outcome
 
 
-def _perform(workspace: Workspace, entry: Entry, claim: Claim, stop: Stop) -> Outcome:
+def _perform(workspace: Workspace, entry: Entry, claim: Claim, lines: bytes, stop: Stop) -> Outcome:
     now = datetime.fromtimestamp(claim.time).astimezone(workspace.timezone).isoformat() if claim.moved_clock else None
     if entry.reminder:
         from wolftools.automation.heartbeat.remind import fire_reminder
@@ -82,21 +89,25 @@ def _perform(workspace: Workspace, entry: Entry, claim: Claim, stop: Stop) -> Ou
         return fire_reminder(workspace, entry.reminder, claim.slot, now)
     if not entry.command and not entry.prompt:
         return Outcome("skipped", "there is no prompt or run: line under its heading")
+    if entry.tail and not lines:
+        return Outcome("skipped", f"tail: {entry.tail} has no new lines")
     control = Control(entry.terms.seconds, stop)
     attachments = []
     for word, command in entry.conditions:
-        finished = run_command(workspace, command, control, now)
+        finished = run_command(workspace, command, control, now, lines)
         if finished.status in CANNOT_RUN or finished.status < 0:
-            return _failure(word, finished)
+            return Outcome("failed", _ending(word, finished))
         if (finished.status == 0) != (word == "if"):
-            return Outcome("skipped", f"{word}: ended with status {finished.status}")
+            return Outcome("skipped", _ending(word, replace(finished, output="")))
         if output := "\n".join(filter(None, (finished.output, finished.errors))):
             attachments.append({"name": f"output of: {one_line(command, 200)}", "text": output})
     if not entry.command:
+        if lines and not attachments:
+            attachments.append({"name": f"new lines of {entry.tail}", "text": readable(workspace, lines)})
         return _run_prompt(workspace, entry, attachments, control, now, stop)
-    finished = run_command(workspace, entry.command, control, now)
+    finished = run_command(workspace, entry.command, control, now, lines)
     if finished.status:
-        return _failure("run", finished)
+        return Outcome("failed", _ending("run", finished))
     if finished.output:
         outbox.send(workspace, finished.output, to=_destination(entry))
     return Outcome("succeeded", finished.output)
@@ -126,6 +137,6 @@ def _destination(entry: Entry) -> str:
     return entry.to or (f"session:{entry.terms.session}" if entry.terms.session else "owner")
 
 
-def _failure(word: str, finished: Finished) -> Outcome:
+def _ending(word: str, finished: Finished) -> str:
     said = (finished.errors or finished.output)[-1000:]
-    return Outcome("failed", f"{word}: ended with status {finished.status}" + (f"\n{said}" if said else ""))
+    return f"{word}: ended with status {finished.status}" + (f"\n{said}" if said else "")
