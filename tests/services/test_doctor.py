@@ -28,6 +28,32 @@ def test_missing_timers_are_a_warning(wolf, model):
     assert (name, status, "wolf-service install" in text) == ("timers", "warn", True)
 
 
+def test_a_call_that_awaits_approval_is_a_warning(healthy):
+    healthy.run("wolf-tool", "run", "shell_exec", '{"command": "touch x"}', status=3)
+    ((name, status, text),) = problems(healthy, 0)
+    assert (name, status, "wolf-tool pending" in text) == ("capabilities", "warn", True)
+
+
+def test_the_cause_of_a_failure_is_shown_after_any_amount_of_progress(healthy):
+    healthy.write(HEARTBEAT, "## Backup | Daily (02:00)\nrun: seq 500 >&2; echo no space left >&2; false\n")
+    assert "no space left" in healthy.run("wolf-cron", "run", "backup", status=1).err
+    assert "no space left" in str([text for name, _, text in problems(healthy, 0) if name == "heartbeat"])
+
+
+def test_a_reminder_says_what_would_keep_it_from_arriving(wolf):
+    def warnings():
+        done = wolf.run("wolf-cron", "remind", "-s", "studio", "in 5m", "open the kiln")
+        assert all(warning in done.err for warning in done.record["warnings"])
+        return [warning.split()[1] for warning in done.record["warnings"]]
+
+    assert warnings() == ["timer", "channel"]
+    (wolf.path / "manager").touch()
+    wolf.run("wolf-service", "install")
+    assert warnings() == ["channel"]
+    wolf.configure(integrations={"command": {"run": "cat"}})
+    assert warnings() == []
+
+
 def test_a_broken_config_is_reported_once_with_its_line(healthy):
     healthy.write("brain/config.json", '{\n"model": "x",\n}')
     ((name, text),) = [(name, text) for name, status, text in problems(healthy, 1) if status == "fail"]

@@ -7,7 +7,6 @@ import click
 from wolftools.cli.common import chosen_workspace, complain, group, show, wants_json
 from wolftools.workspace.jsontext import Json
 from wolftools.workspace.paths import Workspace
-from wolftools.workspace.text import one_line
 
 EXIT_STATUS = {"succeeded": 0, "skipped": 0, "limit": 3, "pending": 3}
 
@@ -105,13 +104,14 @@ def run(name: str, now: str | None) -> None:
 @click.argument("entry_id")
 def work(entry_id: str) -> None:
     """Run the slot that a tick has claimed."""
+    from wolftools.automation.heartbeat.outcomes import gist
     from wolftools.automation.heartbeat.worker import work_queued
     from wolftools.automation.jobs.cancel import stop_on_signals
     from wolftools.automation.outbox.delivery import flush
 
     workspace = chosen_workspace()
     if outcome := work_queued(workspace, entry_id, stop_on_signals()):
-        complain(f"{entry_id}: {outcome.status}: {one_line(outcome.text, 200)}")
+        complain(f"{entry_id}: {outcome.status}: {gist(outcome.text)}")
         flush(workspace)
 
 
@@ -119,7 +119,7 @@ def work(entry_id: str) -> None:
 @click.argument("when")
 @click.argument("words", metavar="TEXT", nargs=-1, required=True)
 @click.option("--task", is_flag=True, help="Have the agent carry TEXT out, and not merely say it.")
-@click.option("--session", default="main", metavar="NAME", help="Return to this conversation.")
+@click.option("-s", "--session", default="main", metavar="NAME", help="Return to this conversation.")
 @click.option("--scope", multiple=True, metavar="K=V", help="Fire with this scope.")
 @click.option("--guest", is_flag=True, help="Fire with a guest's rights, in the guest's session.")
 @click.option("--outside", is_flag=True, help="Treat TEXT as having come from outside.")
@@ -137,6 +137,7 @@ def remind(
     """Set a reminder. WHEN is like "in 20m", 16:00, 2027-02-03T16:00 or "Daily (08:00)"."""
     from wolftools.automation.heartbeat.listing import coming_heartbeats
     from wolftools.automation.heartbeat.reminders import Reminder, new_reminder_id, resolve_when, save_reminder
+    from wolftools.automation.services.status import delivery_warnings
     from wolftools.workspace.scope import check_scope, guest_session, parse_pairs
 
     workspace = chosen_workspace()
@@ -153,9 +154,12 @@ def remind(
         outside=outside,
     )
     save_reminder(workspace, reminder)
+    warnings = delivery_warnings(workspace)
     for record in coming_heartbeats(workspace, moment)[0]:
         if record["id"] == reminder.id:
-            show(record, _schedule_line(record, 0))
+            show(record | {"warnings": warnings}, _schedule_line(record, 0))
+    for warning in warnings:
+        complain(warning)
 
 
 @main.command()
@@ -174,6 +178,7 @@ def cancel(reminder_id: str) -> None:
 def _start_due(workspace: Workspace, now: str | None, wait: bool) -> None:
     from wolftools.automation.heartbeat.claims import Outcome
     from wolftools.automation.heartbeat.listing import outcome_record
+    from wolftools.automation.heartbeat.outcomes import gist
     from wolftools.automation.heartbeat.tick import INTERRUPTED, claim_due, run_workers, start_workers
 
     found = claim_due(workspace, workspace.now(now), moved_clock=now is not None)
@@ -185,7 +190,7 @@ def _start_due(workspace: Workspace, now: str | None, wait: bool) -> None:
         start_workers(workspace, found.waiting)
         outcomes = [(entry, Outcome("queued")) for entry in found.waiting]
     for entry, outcome in [*((entry, INTERRUPTED) for entry in found.interrupted), *outcomes]:
-        show(outcome_record(entry, outcome), f"{entry.id}: {outcome.status}  {one_line(outcome.text, 200)}".rstrip())
+        show(outcome_record(entry, outcome), f"{entry.id}: {outcome.status}  {gist(outcome.text)}".rstrip())
 
 
 def _schedule_line(record: Json, width: int) -> str:

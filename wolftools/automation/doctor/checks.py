@@ -8,11 +8,12 @@ from typing import Literal
 
 from wolftools.automation.flows import health as flows
 from wolftools.automation.heartbeat.listing import coming_heartbeats
-from wolftools.automation.heartbeat.outcomes import FAILURES
+from wolftools.automation.heartbeat.outcomes import FAILURES, gist
 from wolftools.automation.services.keys import shell_only_keys
 from wolftools.automation.services.status import service_status
 from wolftools.automation.services.systemd import is_lingering
 from wolftools.capabilities.catalog import load_catalog
+from wolftools.capabilities.pending import list_pending
 from wolftools.capabilities.rules import check_rule
 from wolftools.memory.index import with_index
 from wolftools.models.calls import Account
@@ -20,7 +21,6 @@ from wolftools.models.caps import caps_for
 from wolftools.models.health import check_model
 from wolftools.workspace.errors import WolfError, from_os_error
 from wolftools.workspace.paths import Workspace
-from wolftools.workspace.text import one_line
 
 Level = Literal["ok", "warn", "fail"]
 
@@ -91,6 +91,8 @@ def _capabilities(workspace: Workspace) -> Iterator[Finding]:
     for capability, problem in sorted(unusable):
         if not any(problem in other for other in reported):
             yield _from_sentence("warn", f"{capability}: {problem}")
+    if waiting := list_pending(workspace):
+        yield Finding("warn", f"{len(waiting)} call(s) await your approval", "see them with: wolf-tool pending")
 
 
 def _heartbeat(workspace: Workspace) -> Iterator[Finding]:
@@ -100,7 +102,7 @@ def _heartbeat(workspace: Workspace) -> Iterator[Finding]:
     yield from (_from_sentence("fail", str(problem)) for problem in problems)
     for record in records:
         if record["status"] in FAILURES:
-            why = one_line(record["result"] or "its process died", 200)
+            why = gist(record["result"] or "its process died")
             yield Finding("warn", f"{record['id']} failed last time: {why}", f"try it: wolf-cron run {record['id']}")
         elif record["schedule"].lower().startswith("once") and not record["next"] and not record["last"]:
             yield Finding("warn", f"{record['id']} was first seen after its time", "give it a later time, or delete it")

@@ -7,11 +7,18 @@ from wolftools.automation.heartbeat.entries import Entry
 from wolftools.workspace.events import Events
 from wolftools.workspace.paths import Workspace
 from wolftools.workspace.queue import tell_owner
-from wolftools.workspace.text import clip
+from wolftools.workspace.text import clip, one_line
 
 FAILURES = ("failed", "interrupted")
 SOON_SECONDS = 3600
 KEPT_CHARACTERS = 2000
+GIST_START, GIST_END = 60, 200
+
+
+def gist(text: str) -> str:
+    """An outcome's text on one line. Its end is kept, as that is where a command says why it failed."""
+    line = one_line(text)
+    return line if len(line) <= GIST_START + GIST_END else f"{line[:GIST_START]}…{line[-GIST_END:]}"
 
 
 def settle(workspace: Workspace, entry: Entry, progress: Progress, outcome: Outcome) -> None:

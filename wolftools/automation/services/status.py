@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from wolftools.automation.services.crontab import in_crontab
 from wolftools.automation.services.systemd import Unit, installed_units
+from wolftools.workspace.bindings import enabled_integrations
 from wolftools.workspace.locks import is_held
 from wolftools.workspace.paths import Workspace
 
@@ -27,3 +28,14 @@ def service_status(workspace: Workspace) -> Status:
     if is_held(workspace.lock_file("service")):
         return Status("foreground", units)
     return Status("cron" if in_crontab(workspace) else None, units)
+
+
+def delivery_warnings(workspace: Workspace) -> list[str]:
+    """Why something that is scheduled now would not reach the owner."""
+    warnings = []
+    status = service_status(workspace)
+    if not status.driver and not status.units:  # A tool's process may be unable to ask systemd about them.
+        warnings.append("no timer is running, so this will not fire; run wolf-service install")
+    if not enabled_integrations(workspace):
+        warnings.append("no channel is set up, so this will wait in the outbox; see wolf-integration list")
+    return warnings
