@@ -1,0 +1,174 @@
+"""Runs the `sh` blocks of docs/cookbook.md as they are printed, and checks what each recipe achieves."""
+
+import json
+import re
+from datetime import UTC, date, datetime, timedelta
+
+import pytest
+from support.fake_systemd import use_fake_systemd
+from support.home import REPOSITORY, Home
+from support.model_server import Reply, call
+from support.scheduling import listed, schedule, sent, tick
+
+SKILL = "---\nname: metric\ndescription: Convert recipes to metric\ntriggers: [recipe, cups]\n---\nA cup is 240 ml.\n"
+
+
+def read_recipes():
+    """Each section's blocks, by the name of the test that runs them."""
+    recipes = {}
+    page = (REPOSITORY / "docs/cookbook.md").read_text()
+    for heading, block in re.findall(r"^## ([^\n]+)|^```sh\n(.*?)^```", page, re.MULTILINE | re.DOTALL):
+        if heading:
+            blocks = recipes["_".join(["test", *re.findall(r"[a-z']+", heading.lower())]).replace("'", "")] = []
+        else:
+            blocks.append(block)
+    return recipes
+
+
+@pytest.fixture
+def follow(request, wolf, model):
+    """Runs the next block of the recipe that the test is named after. None may be left over."""
+    blocks = read_recipes()[request.node.name]
+    schedule(wolf, "")
+    give_systemd(wolf)
+    yield lambda home=wolf, **options: home.sh(f"set -e\n{blocks.pop(0)}", **options)
+    assert blocks == []
+
+
+@pytest.fixture
+def other_machine(tmp_path):
+    with Home(tmp_path / "other machine") as home:
+        give_systemd(home)
+        yield home
+
+
+def give_systemd(home):
+    use_fake_systemd(home)
+    (home.path / "manager").touch()
+
+
+def prompt(model):
+    return json.dumps(model.requests[-1]["messages"])
+
+
+def append(path, text):
+    with path.open("a") as file:
+        file.write(text)
+
+
+def from_now(**offset):
+    return (datetime.now(UTC) + timedelta(**offset)).isoformat()
+
+
+def test_every_recipe_is_followed():
+    assert set(read_recipes()) <= set(globals())
+
+
+def test_hear_from_the_agent(wolf, follow):
+    notify = wolf.path / "fakes/notify-send"
+    notify.write_text('#!/bin/sh\necho "$3" >> "$HOME/desktop"\n')
+    notify.chmod(0o755)
+    follow()
+    assert (wolf.path / "desktop").read_text() == "Can you hear me?\n"
+    assert wolf.run("wolf-service", "status").record["driver"] == "systemd"
+
+
+def test_a_morning_briefing(wolf, model, follow):
+    model.script("Noted.", "Call the roofer.")
+    follow()
+    today = date.fromisoformat(wolf.files("brain/hippocampus/episodes/*.md")[0].stem)
+    assert tick(wolf, f"{today}T23:59", f"{today + timedelta(1)}T07:30") == [("morning-briefing", "succeeded")]
+    assert "I have to call the roofer" in prompt(model)
+    assert sent(wolf) == ["Call the roofer."]
+
+
+def test_a_reminder(wolf, model, follow):
+    model.script(Reply(calls=[call("reminder_add", text="Ring the bank", when="in 1h")]), "Set.")
+    follow()
+    tick(wolf, from_now(minutes=30), from_now(minutes=90))
+    assert sent(wolf) == ["Reminder: take the bread out", "Reminder: Ring the bank"]
+    assert len(model.requests) == 2
+
+
+def test_a_commit_message_from_a_diff(wolf, model, follow):
+    wolf.sh(
+        "git init && git config user.name Owner && git config user.email owner@example.org &&"
+        "git commit --allow-empty -m 'Start the list' && echo slate > list && git add list"
+    )
+    model.script("List slate")
+    follow(env={"GIT_EDITOR": "true"})
+    assert "+slate" in prompt(model)
+    assert "Start the list" in prompt(model)
+    assert wolf.run("git", "log", "-1", "--format=%s").out == "List slate\n"
+    assert not wolf.files("brain/hippocampus/episodes/*")
+
+
+def test_a_log_watcher_that_calls_the_model_only_on_trouble(wolf, model, follow):
+    log = wolf.path / "app.log"
+    log.write_text("started\n")
+    follow()
+    assert tick(wolf, "2090-01-01T09:01", "2090-01-01T09:05") == [("app-errors", "skipped")]
+    append(log, "saving the order\nERROR no space left\n")
+    model.script("The disk is full.")
+    assert tick(wolf, "2090-01-01T09:10") == [("app-errors", "succeeded")]
+    assert "saving the order\\nERROR no space left" in prompt(model)
+    append(log, "saved\n")
+    assert tick(wolf, "2090-01-01T09:15") == [("app-errors", "skipped")]
+    assert (sent(wolf), len(model.requests)) == (["The disk is full."], 1)
+
+
+def test_a_skill_that_the_agent_writes(wolf, model, follow):
+    model.script(Reply(calls=[call("file_write", path="~/.wolffish/workspace/skills/metric/SKILL.md", content=SKILL)]))
+    follow(status=3)
+    assert "skills/NAME/SKILL.md" in prompt(model)
+    assert "+A cup is 240 ml." in follow().out
+    assert not wolf.files("skills/metric/*")
+    assert '"name": "metric"' in follow().out
+    assert wolf.read("skills/metric/SKILL.md") == SKILL
+
+
+def test_review_the_nights_consolidation(wolf, model, follow):
+    fact = {"text": "The roof will be slate.", "file": "decisions", "topic": "", "entry": 1, "replaces": ""}
+    model.script("Noted.", json.dumps({"summary": ["They talked about the roof."], "facts": [fact]}))
+    wolf.run("wolf", "--now", from_now(days=-1), "Slate might suit the roof.")
+    assert re.search(r"\+.*The roof will be slate", follow().out)
+    assert "slate" in wolf.read("brain/hippocampus/knowledge/*")
+    follow()
+    assert "slate" not in wolf.read("brain/hippocampus/knowledge/*")
+
+
+def test_trace_a_wrong_answer_and_fix_it(wolf, model, follow):
+    note = wolf.run("wolf-memory", "add", "The boiler is serviced by Acme.").record["id"]
+    model.script("Acme does.")
+    traced = follow().out
+    assert "<!-- Debug Snapshot" in traced
+    assert re.search(rf"notes/{note}\.md:\d+: The boiler is serviced by Acme", traced)
+    follow()
+    assert "Brio" in prompt(model)
+    assert "Acme" not in prompt(model)
+
+
+def test_move_to_another_machine(wolf, model, follow, other_machine):
+    wolf.run("wolf-service", "install")
+    wolf.run("wolf", "The roof will be slate.")
+    wolf.run("wolf-cron", "remind", "in 1h", "Ring the bank")
+    follow()
+    assert not list(wolf.path.glob(".config/systemd/user/wolf-*"))
+    (wolf.path / "wolf.tgz").rename(other_machine.path / "wolf.tgz")
+    wolf.workspace.rename(wolf.path / "gone")
+    follow(other_machine)
+    other_machine.run("wolf", "--new", "What is the roof made of?")
+    assert "slate" in prompt(model)
+    assert [entry["text"] for entry in listed(other_machine).values()] == ["Ring the bank"]
+    assert not wolf.workspace.exists()
+
+
+def test_keep_the_agent_in_git(wolf, model, follow, other_machine):
+    wolf.write("secrets.env", "LAB_KEY=not-for-the-repository\n").chmod(0o600)
+    wolf.run("wolf", "The roof will be slate.")
+    follow()
+    other_machine.run("git", "config", "--global", f"url.{wolf.path}/.insteadOf", "laptop:")
+    follow(other_machine)
+    other_machine.run("wolf", "--new", "What is the roof made of?")
+    assert "slate" in prompt(model)
+    assert "not-for-the-repository" not in other_machine.read("secrets.env")
