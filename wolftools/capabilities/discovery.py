@@ -12,12 +12,13 @@ from wolftools.capabilities.declarations import Capability, Pattern, Tool
 from wolftools.workspace.errors import WolfError, from_os_error
 from wolftools.workspace.files import write_file
 from wolftools.workspace.jsontext import Json, to_json
+from wolftools.workspace.names import is_leftover
 from wolftools.workspace.paths import Workspace, file_stamp
 
 FOLDERS = ("brain/cerebellum", "skills", "tools")
 CACHE_VERSION = f"1 {__version__}"
 
-_NOT_CODE = (".md", ".txt", ".json", ".toml", ".yaml", ".yml", ".bak", ".orig", ".swp", ".tmp", "~")
+_NOT_CODE = (".md", ".txt", ".json", ".toml", ".yaml", ".yml")
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ def _sources(workspace: Workspace) -> Iterator[tuple[str, list[str]]]:
     """Each SKILL.md with the files of its plugin/, and each file that is a capability by itself."""
     for folder in FOLDERS:
         for entry in _listing(os.path.join(workspace.root, folder)):
-            if entry.is_dir():
+            if os.path.isdir(entry):
                 yield from _skills_under(entry.path, depth=2)
             elif folder == "tools" and _is_tool_file(entry):
                 yield entry.path, []
@@ -76,12 +77,13 @@ def _skills_under(folder: str, depth: int) -> Iterator[tuple[str, list[str]]]:
         yield skill or os.path.join(folder, "SKILL.md"), files
     elif depth and os.path.basename(folder) not in (".git", ".venv", "node_modules"):
         for entry in entries:
-            if entry.is_dir():
+            if os.path.isdir(entry):
                 yield from _skills_under(entry.path, depth - 1)
 
 
 def _is_tool_file(entry: os.DirEntry[str]) -> bool:
-    if entry.name[0] in "._#" or entry.name.lower().endswith(_NOT_CODE) or not entry.is_file():
+    name = entry.name
+    if name[0] == "_" or is_leftover(name) or name.lower().endswith(_NOT_CODE) or not os.path.isfile(entry):
         return False
     if entry.name.endswith(".py") or os.access(entry.path, os.X_OK):
         return True

@@ -16,8 +16,17 @@ from wolftools.workspace.jsontext import Json
 from wolftools.workspace.locks import locked
 from wolftools.workspace.paths import Workspace
 from wolftools.workspace.records import new_record
+from wolftools.workspace.shapes import check_shape
 
 VERSION = 1
+
+_SHAPE = {
+    "created": str,
+    "question": {"tool": str, "arguments": dict, "reason": str, "preview": str, "subject": str | dict[str, str]}
+    | dict.fromkeys(("rule", "session"), str | None),
+    "caller": {"cwd": str, "scope": dict[str, str], "guest": bool, "tainted": bool, "allow": list[str]}
+    | dict.fromkeys(("session", "turn_id", "job_folder", "prompt_text"), str | None),
+}
 
 
 @dataclass(frozen=True)
@@ -131,6 +140,7 @@ def _portable(workspace: Workspace, subject: str) -> str | Json:
 def _read(workspace: Workspace, path: Path) -> Pending:
     stored = read_json(path)
     check_version(stored, VERSION, path)
+    check_shape(stored, _SHAPE, path)
     try:
         question, caller = stored["question"], stored["caller"]
         if isinstance(question["subject"], dict):

@@ -11,6 +11,7 @@ from wolftools.workspace.jsontext import Json
 from wolftools.workspace.locks import locked
 from wolftools.workspace.names import encode_name
 from wolftools.workspace.paths import Workspace
+from wolftools.workspace.shapes import check_shape
 
 VERSION = 1
 
@@ -100,7 +101,8 @@ def _session_rules(workspace: Workspace, session: str | None) -> list[str]:
     path = _session_file(workspace, session)
     stored = read_json(path)
     check_version(stored, VERSION, path)
-    return [str(rule) for rule in stored.get("allow") or []]
+    check_shape(stored, {"allow": list[str] | None}, path)
+    return list(stored.get("allow") or [])
 
 
 def _session_file(workspace: Workspace, session: str) -> Path:

@@ -41,6 +41,10 @@ class Command(click.Command):
             click.Option(["--text", "shared_text"], is_flag=True, help="Print readable text.", **kept),
         ]
 
+    def main(self, *args: Any, **kwargs: Any) -> Any:
+        _open_closed_streams()
+        return super().main(*args, **kwargs)
+
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if "--" in args:
             ctx.meta["wolf.literal"] = True
@@ -59,6 +63,13 @@ class Command(click.Command):
             error = as_wolf_error(failure)
             complain(str(error))
             ctx.exit(error.status)
+
+
+def _open_closed_streams() -> None:
+    """After `<&-` or `>&-`, the next file opened would take the stream's number, and a child's output with it."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, mode, encoding="utf-8"))  # noqa: SIM115
 
 
 class Group(Command, click.Group):
@@ -108,8 +119,14 @@ def show(record: Json, text: str | Callable[[], str]) -> None:
 
 def write(text: str) -> None:
     """Standard output is UTF-8 in any locale, and flushed so that the next stage can start."""
-    sys.stdout.buffer.write(text.encode("utf-8", "backslashreplace"))
-    sys.stdout.buffer.flush()
+    try:
+        sys.stdout.buffer.write(text.encode("utf-8", "backslashreplace"))
+        sys.stdout.buffer.flush()
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or the flush at exit would fail again.
+        raise from_os_error(error, "standard output") from None
 
 
 def complain(message: str) -> None:

@@ -24,7 +24,7 @@ STDIN = "standard input"
 
 def read_input(words: tuple[str, ...], *, ignore: bool, raw: bool, lines: bool) -> Iterator[Json | InputError]:
     """Records in order, each as soon as it is whole. A broken one is given as its error."""
-    piped = sys.stdin is not None and not ignore and (words == ("-",) or not sys.stdin.isatty())
+    piped = not ignore and (words == ("-",) or not sys.stdin.isatty())
     message = None if words in ((), ("-",)) else " ".join(words)
     if message is None and not piped:
         raise click.UsageError("give a message as arguments, or on standard input")

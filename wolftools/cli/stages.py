@@ -33,6 +33,12 @@ def options(*decorators: Callable[[F], F]) -> Callable[[F], F]:
     return decorate
 
 
+def _score(context: click.Context, parameter: click.Parameter, value: float | None) -> float | None:
+    if value is not None and not 0 <= value <= 1:  # Unlike click's range, this refuses nan.
+        raise click.BadParameter(f"{value} is not in the range 0 to 1")
+    return value
+
+
 def selection_flags(function: F) -> F:
     return options(
         click.argument("words", metavar="[MESSAGE]...", nargs=-1),
@@ -45,7 +51,7 @@ def selection_flags(function: F) -> F:
         click.option("--scope", metavar="K=V", multiple=True, help="Where the request comes from."),
         click.option("--guest", is_flag=True, help="The request is not the owner's."),
         click.option("--budget", type=click.IntRange(0), metavar="TOKENS", help="The most memory to recall."),
-        click.option("--threshold", type=click.FloatRange(0, 1), metavar="X", help="The least score to recall."),
+        click.option("--threshold", type=float, callback=_score, metavar="X", help="The least score to recall."),
         click.option("--now", metavar="TIME", help="Take this ISO time as the present."),
         click.option("--explain", is_flag=True, help="Say why each candidate was taken or left."),
     )(function)

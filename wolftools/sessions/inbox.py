@@ -9,10 +9,11 @@ from contextlib import suppress
 
 from wolftools.sessions.session import Session
 from wolftools.workspace import limits
-from wolftools.workspace.files import read_json, write_json
+from wolftools.workspace.files import check_version, read_json, write_json
 from wolftools.workspace.jsontext import Json
 from wolftools.workspace.names import timed_id
 from wolftools.workspace.paths import Workspace
+from wolftools.workspace.shapes import check_shape
 from wolftools.workspace.text import byte_length
 
 VERSION = 1
@@ -33,7 +34,10 @@ class Inbox:
     def messages(self) -> Iterator[Json]:
         """Each message is deleted once the caller has dealt with it."""
         for path in sorted(self.folder.glob("*.json")):
-            yield read_json(path)
+            sent = read_json(path)
+            check_version(sent, VERSION, path)
+            check_shape(sent, {"message": str, "outside": bool}, path)
+            yield sent
             path.unlink()
 
     def close(self) -> bool:

@@ -1,15 +1,19 @@
 """A session's file, read from its end so that the cost does not grow with its age."""
 
-import json
 import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from wolftools.workspace.files import check_version
+from wolftools.workspace.files import check_log_encoding, check_version
 from wolftools.workspace.jsontext import Json
+from wolftools.workspace.loglines import parse_line
+from wolftools.workspace.shapes import Shape
 
 VERSION = 1
 CHUNK_BYTES = 32 * 1024
+
+_SHAPE: Shape = {"type": str, "id": str, "tags": dict[str, str] | None, "sent": dict[str, str | list[str]] | None}
+_SHAPE |= dict.fromkeys(("parentId", "targetId", "turn_id", "timestamp", "snapshot"), str | None)
 
 
 def lines_backward(path: Path, end: int | None = None) -> Iterator[tuple[int, bytes]]:
@@ -19,7 +23,8 @@ def lines_backward(path: Path, end: int | None = None) -> Iterator[tuple[int, by
     except FileNotFoundError:
         return
     with file:
-        if (header := parse_entry(file.readline(CHUNK_BYTES))) and header["type"] == "session":
+        check_log_encoding(first := file.readline(CHUNK_BYTES), path)
+        if (header := parse_entry(first, path, 0)) and header["type"] == "session":
             check_version(header, VERSION, path)
         position = os.fstat(file.fileno()).st_size if end is None else end
         partial = b""
@@ -36,19 +41,14 @@ def lines_backward(path: Path, end: int | None = None) -> Iterator[tuple[int, by
                 yield offset, line
 
 
-def parse_entry(line: bytes) -> Json | None:
-    """The entry on a line, or None if a crash tore it."""
-    try:
-        entry = json.loads(line)
-    except (ValueError, RecursionError):
-        return None
-    whole = isinstance(entry, dict) and isinstance(entry.get("type"), str) and isinstance(entry.get("id"), str)
-    return entry if whole else None
+def parse_entry(line: bytes, path: Path, offset: int) -> Json | None:
+    """The entry on a line, or None if a crash tore it or an edit spoilt it."""
+    return parse_line(line, path, offset, _SHAPE)
 
 
 def entries_backward(path: Path, end: int | None = None, containing: str = "") -> Iterator[tuple[int, Json]]:
     """Whole entries, last first. Lines without the text `containing` are not even parsed."""
     wanted = containing.encode("utf-8", "replace")
     for offset, line in lines_backward(path, end):
-        if wanted in line and (entry := parse_entry(line)):
+        if wanted in line and (entry := parse_entry(line, path, offset)):
             yield offset, entry

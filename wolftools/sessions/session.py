@@ -27,7 +27,7 @@ class Session:
         self._tags_lock_file = workspace.store / "locks/tags" / f"{self.file_name}.lock"
 
     def is_busy(self) -> bool:
-        return self.turn_lock.exists() and is_held(self.turn_lock)
+        return is_held(self.turn_lock)
 
     def leaf(self) -> str | None:
         """The entry that the next one will hang from."""
@@ -41,7 +41,11 @@ class Session:
         wanted, end = self.leaf(), None
         while wanted:
             for offset, line in lines_backward(self.file, end):
-                if wanted.encode() in line and (entry := parse_entry(line)) and entry["id"] == wanted:
+                if (
+                    wanted.encode(errors="replace") in line
+                    and (entry := parse_entry(line, self.file, offset))
+                    and entry["id"] == wanted
+                ):
                     yield entry
                     wanted, end = entry.get("parentId"), offset
                     if not isinstance(wanted, str):
@@ -61,8 +65,8 @@ class Session:
         """What a turn recorded, on any branch. `since` is an earlier entry, at which the search stops."""
         found = []
         turn_mark, since_mark = to_json(turn_id).encode(), f'"id":{to_json(since)}'.encode()
-        for _, line in lines_backward(self.file):
-            if (turn_mark in line or since_mark in line) and (entry := parse_entry(line)):
+        for offset, line in lines_backward(self.file):
+            if (turn_mark in line or since_mark in line) and (entry := parse_entry(line, self.file, offset)):
                 if entry["id"] == since:
                     break
                 if entry.get("turn_id") == turn_id:

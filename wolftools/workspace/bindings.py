@@ -10,12 +10,13 @@ from typing import Any
 from wolftools.workspace.errors import warn
 from wolftools.workspace.files import decode
 from wolftools.workspace.jsontext import Json
+from wolftools.workspace.names import is_leftover
 from wolftools.workspace.paths import Workspace
 
 HEAD_BYTES = 8192
 
 _SETTING = re.compile(r"^[ \t]*(?:#|//|--)[ \t]*(on|if|timeout|setup)[ \t]*:(.*)$", re.IGNORECASE | re.MULTILINE)
-_IGNORED = re.compile(r"^[._#]|(?:~|\.(?:bak|orig|swp|md|txt|disabled))$", re.IGNORECASE)
+_IGNORED = re.compile(r"^_|\.(?:md|txt|disabled)$", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,10 +80,13 @@ def enabled_integrations(workspace: Workspace) -> list[str]:
 
 def _files(folder: Path) -> list[Path]:
     try:
-        with os.scandir(folder) as entries:
-            return sorted(folder / e.name for e in entries if not _IGNORED.search(e.name) and e.is_file())
+        paths = sorted(folder / name for name in os.listdir(folder) if not (is_leftover(name) or _IGNORED.search(name)))
     except (FileNotFoundError, NotADirectoryError):
         return []
+    for path in paths:
+        if os.path.islink(path) and not os.path.exists(path):
+            warn(f"{path}: the link leads nowhere; point it at a file, or delete it")
+    return list(filter(os.path.isfile, paths))
 
 
 def _settings_of(path: Path) -> dict[str, list[str]]:

@@ -1,6 +1,7 @@
 """Failures that a user can put right, each with its exit status."""
 
 import errno
+import os
 import sys
 
 from wolftools.workspace.text import visible
@@ -38,15 +39,27 @@ _OS_REMEDIES = {
     errno.EFBIG: "free some space or raise the file size limit, and try again",
     errno.EACCES: "check its owner and permissions",
     errno.EROFS: "use a writable file system",
+    errno.EISDIR: "a file belongs here, so move the folder away",
+    errno.ELOOP: "point the link at a real file, or delete it",
 }
 
 
 def from_os_error(error: OSError, path: object = None) -> WolfError:
     """Reword an operating system failure so that it names the file and the fix."""
     where = path or error.filename
+    if not where and error.errno == errno.ENOENT and _lost_working_directory():
+        return WolfError("the working directory no longer exists; cd to another and try again", code="io")
     remedy = _OS_REMEDIES.get(error.errno or 0)
     reason = error.strerror or str(error)
     return WolfError((f"{where}: " if where else "") + reason + (f"; {remedy}" if remedy else ""), code="io")
+
+
+def _lost_working_directory() -> bool:
+    try:
+        os.getcwd()
+    except FileNotFoundError:
+        return True
+    return False
 
 
 def missing_extra(extra: str, purpose: str) -> WolfError:

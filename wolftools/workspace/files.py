@@ -9,8 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from wolftools.workspace import limits
-from wolftools.workspace.errors import InputError, from_os_error
+from wolftools.workspace.errors import InputError, from_os_error, warn
 from wolftools.workspace.jsontext import Json, parse_object, to_json
+from wolftools.workspace.loglines import parse_line
+from wolftools.workspace.shapes import Shape
 
 _UTF16_BY_MARK = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 
@@ -36,13 +38,26 @@ def read_bytes(path: Path, limit: int = limits.FILE_BYTES) -> bytes:
 
 
 def read_text(path: Path, *, lenient: bool = False) -> str:
-    """The text of a file; a missing file is an empty one."""
+    """The text of a file; a missing file is an empty one. `lenient` warns of damage, and reads on."""
     try:
-        return decode(read_bytes(path), path, lenient=lenient)
+        data = read_bytes(path)
     except (FileNotFoundError, NotADirectoryError):
+        if os.path.islink(path) and not path.name.startswith("."):  # Emacs locks a file with such a link.
+            problem = f"{path}: links to {os.readlink(path)}, which is missing; restore that, or delete the link"
+            if not lenient:
+                raise InputError(problem) from None
+            warn(problem)
         return ""
     except OSError as error:
         raise from_os_error(error, path) from None
+    try:
+        return decode(data, path)
+    except InputError as error:
+        if not lenient:
+            raise
+        if path.suffix.lower() == ".md" and not path.name.startswith("."):
+            warn(f"{error} (until then some letters are lost)")
+        return decode(data, path, lenient=True)
 
 
 def read_json(path: Path) -> Json:
@@ -51,18 +66,32 @@ def read_json(path: Path) -> Json:
     return parse_object(text, path) if text.strip() else {}
 
 
-def read_json_lines(path: Path) -> Iterator[Json]:
-    """Every whole object in a log. A line torn by a crash is passed over."""
+def read_json_lines(path: Path, shape: Shape | None = None) -> Iterator[Json]:
+    """Every whole object in a log that fits `shape`."""
     import jsonlines
 
     with suppress(FileNotFoundError), open(path, "rb") as file:
-        yield from jsonlines.Reader(file).iter(type=dict, skip_invalid=True, skip_empty=True)
+        check_log_encoding(file.peek(2), path)
+
+        def parse(line: str | bytes) -> Json | None:
+            data = line.encode() if isinstance(line, str) else line
+            return parse_line(data, path, file.tell() - len(data), shape or {})
+
+        yield from jsonlines.Reader(file, loads=parse).iter(type=dict, skip_invalid=True, skip_empty=True)
+
+
+def check_log_encoding(start: bytes, path: Path) -> None:
+    """Logs are read by byte offset, and in UTF-16 every line would look torn."""
+    if start[:2] in _UTF16_BY_MARK:
+        raise InputError(f"{path}: a log cannot be UTF-16; save it as UTF-8")
 
 
 def check_version(stored: Json, supported: int, source: object) -> None:
     """Refuse what a later wolftools stored, rather than misread it."""
     version = stored.get("version", supported)
-    if not isinstance(version, int) or version > supported:
+    if not isinstance(version, int):
+        raise InputError(f'{source}: "version" must be a whole number, such as {supported}; correct it')
+    if version > supported:
         raise InputError(f"{source}: format version {version} is newer than {supported}; upgrade wolftools")
 
 
@@ -104,7 +133,11 @@ def append_text(path: Path, text: str, *, header: str = "", durable: bool = Fals
         with open(path, "a+b", buffering=0) as file:
             fcntl.flock(file, fcntl.LOCK_EX)
             size = os.fstat(file.fileno()).st_size
-            data = _continuation(file.fileno(), size, text) if size else (header + text).encode()
+            data = (
+                _continuation(file.fileno(), size, text)
+                if size
+                else (header + text).encode("utf-8", "backslashreplace")
+            )
             try:
                 while data:
                     data = data[file.write(data) :]

@@ -22,7 +22,7 @@ def to_json(value: Any, *, indent: int | None = None) -> str:
 def parse_json(text: str, source: object) -> Any:
     """Parse text that a person or another program wrote. `source` names it in errors."""
     try:
-        value = json.loads(text, parse_constant=_refuse_constant)
+        value = json.loads(text, parse_constant=_finite, parse_float=_finite)
     except json.JSONDecodeError as error:
         raise InputError(
             f"{source}: line {error.lineno}, column {error.colno}: not valid JSON ({error.msg}); "
@@ -60,5 +60,8 @@ def _too_deep(source: object) -> InputError:
     )
 
 
-def _refuse_constant(name: str) -> None:
-    raise ValueError(f"{name} is not a JSON number")
+def _finite(written: str) -> float:
+    """NaN, Infinity and 1e999 could not be written back as JSON."""
+    if not abs(number := float(written)) < float("inf"):
+        raise ValueError(f"{written[:40]} is not a JSON number")
+    return number

@@ -1,5 +1,6 @@
 """Locks between processes and threads. The kernel frees one the moment its holder dies."""
 
+import fcntl
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -39,8 +40,12 @@ def give_up() -> None:
 
 
 def is_held(path: Path) -> bool:
+    """Only looks, so it works in a read-only workspace, and two who look at once do not see each other."""
     try:
-        with locked(path, give_up):
-            return False
-    except Busy:
+        with open(path, "rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except FileNotFoundError:
+        return False
+    except BlockingIOError:
         return True
+    return False

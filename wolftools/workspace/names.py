@@ -7,6 +7,16 @@ import time
 from wolftools.workspace import limits
 from wolftools.workspace.errors import InputError
 
+_LEFTOVER = re.compile(
+    r"^[.#]|\.sync-conflict-|conflicted copy|(?:~|:Zone\.Identifier|\.(?:bak|old|orig|rej|save(?:\.\d+)?|swp|tmp))$",
+    re.IGNORECASE,
+)
+
+
+def is_leftover(name: str) -> bool:
+    """Whether a file is one that an editor, a patch or a sync tool leaves beside the real one."""
+    return bool(_LEFTOVER.search(name))
+
 
 def check_name(name: str, what: str) -> str:
     """Accept a plain name, for things that people also handle as files."""

@@ -12,10 +12,12 @@ MASK = "[redacted]"
 SHORTEST_SECRET = 8  # Masking shorter values would garble ordinary words.
 
 _SECRET_NAME = re.compile(
-    r"(?:key|token|secret|passw(?:or)?d|passphrase|credentials?|authorization)(?:_(?!env$|file$|path$).*)?$",
+    r"(?:key|token|secret|passw(?:or)?d|passphrase|credentials?|authorization)(?:$|_(?!env$|file$|path$))",
     re.IGNORECASE,
 )
-_ASSIGNMENT = re.compile(r"""(?:export\s+)?([A-Za-z_]\w*)\s*=\s*(?:"(.*)"|'(.*)'|(.*?))(?:\s+#.*)?""", re.IGNORECASE)
+_ASSIGNMENT = re.compile(
+    r"""(?:export\s+)?([A-Za-z_]\w*)\s*=\s*+(?:"(.*)"|'(.*)'|(?<=\s)#.*|(.*?))(?:(?<!\s)\s++#.*)?""", re.IGNORECASE
+)
 
 T = TypeVar("T")
 
