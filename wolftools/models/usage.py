@@ -1,6 +1,5 @@
 """The ledger, `brain/usage/YYYY-MM-DD.jsonl`: one line for each model call, and reports over it."""
 
-import json
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -10,10 +9,14 @@ from pathlib import Path
 
 from wolftools.workspace.files import append_json, check_version
 from wolftools.workspace.jsontext import Json
+from wolftools.workspace.loglines import parse_line
 from wolftools.workspace.paths import Workspace
+from wolftools.workspace.shapes import Shape
 
 VERSION = 1
 GROUPS = ("day", "model", "session", "job")
+
+_CALL: Shape = {"input": int | float, "output": int | float, "cached": int | float | None, "cost": int | float | None}
 
 
 def ledger_file(workspace: Workspace, day: str) -> Path:
@@ -32,11 +35,9 @@ def entries(path: Path, offset: int = 0) -> Iterator[Json]:
     with suppress(FileNotFoundError), open(path, "rb") as file:
         file.seek(offset)
         for line in file:
-            try:
-                entry = json.loads(line)
-            except (ValueError, RecursionError):
-                continue
-            if isinstance(entry, dict):
+            entry = parse_line(line, path, offset, _CALL)
+            offset += len(line)
+            if entry:
                 check_version(entry, VERSION, path)
                 amounts = (entry.get("input"), entry.get("output"), entry.get("cached", 0), entry.get("cost") or 0)
                 if all(isinstance(amount, int | float) and 0 <= amount < math.inf for amount in amounts):

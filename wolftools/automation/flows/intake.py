@@ -14,17 +14,20 @@ from wolftools.workspace.files import check_version, read_json
 from wolftools.workspace.jsontext import Json
 from wolftools.workspace.paths import Workspace
 from wolftools.workspace.queue import Spool, entries
+from wolftools.workspace.shapes import Shape, misfit
 
 DAY_SECONDS = 86400
 KEEP_RUNS_DAYS = 30
 KEEP_KEYS_DAYS = 90
+
+_EVENT: Shape = {"event": str, "data": dict, "chain": list, "origin": str, "lane": str | None}
 
 
 def accept_events(workspace: Workspace) -> list[RunLog]:
     """Empty the queue. An event leaves it only once each of its runs is on disk."""
     spool = Spool(workspace)
     paths = [spool.queue / name for name in entries(spool.queue) if name != spool.bell.name]
-    waiting = read_in_order(workspace, paths, event=str, data=dict, chain=list, origin=str)
+    waiting = read_in_order(workspace, paths, _EVENT)
     workflows = list_workflows(workspace) if waiting else []
     runs = []
     for path, event in waiting:
@@ -38,15 +41,14 @@ def accept_events(workspace: Workspace) -> list[RunLog]:
     return runs
 
 
-def read_in_order(workspace: Workspace, paths: list[Path], **fields: type) -> list[tuple[Path, Json]]:
+def read_in_order(workspace: Workspace, paths: list[Path], shape: Shape) -> list[tuple[Path, Json]]:
     """Files of the spool, the oldest first. One that cannot be used is set aside, so that it blocks nothing."""
     found = []
     for path in paths:
         try:
             stored = read_json(path) if path.is_file() else {}
             check_version(stored, queue.VERSION, path)
-            whole = all(isinstance(stored.get(name), kind) for name, kind in fields.items())
-            if not whole or not str(stored.get("serial", "")).isalnum():
+            if misfit(stored, shape) or not str(stored.get("serial", "")).isalnum():
                 raise InputError(f"{path}: not written by wolf-flow emit or wolf-send; use those")
             found.append((path, stored))
         except InputError as error:

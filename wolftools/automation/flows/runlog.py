@@ -1,6 +1,5 @@
 """`runs/RUN.jsonl`: one firing of a workflow, with its steps. It is also what a resumed run goes by."""
 
-import json
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
@@ -9,13 +8,18 @@ from typing import Any
 from wolftools.workspace.errors import InputError
 from wolftools.workspace.files import append_json, check_version, write_file
 from wolftools.workspace.jsontext import Json, to_json
+from wolftools.workspace.loglines import parse_line
 from wolftools.workspace.names import random_id
 from wolftools.workspace.paths import Workspace
 from wolftools.workspace.queue import Spool, entries
 from wolftools.workspace.records import new_record
+from wolftools.workspace.shapes import Shape
 
 VERSION = 1
 RUN_VARIABLE = "WOLF_FLOW_RUN"  # Holds the log's path wherever a wolf command counts as a step.
+
+_ENTRY: Shape = {"type": str, "time": str, "event": dict | None}
+_ENTRY |= dict.fromkeys(("workflow", "name", "status"), str | None)
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,9 +91,11 @@ class RunLog:
             for line in file:
                 if not line.endswith(b"\n"):
                     break  # Still being written, or torn.
+                entry = parse_line(line, self.path, self._offset, _ENTRY)
                 self._offset += len(line)
-                with suppress(ValueError, KeyError, TypeError):
-                    self._apply(json.loads(line))
+                if entry:
+                    with suppress(KeyError, TypeError):
+                        self._apply(entry)
 
     def summary(self) -> Json:
         ending = self.ending or {"status": "running" if self.attempts else "queued"}

@@ -42,7 +42,7 @@ def parse_budget(written: str) -> tuple[int | None, float | None]:
     tokens = cost = None
     ungrouped = re.sub(r"(?<=\d)[,_](?=\d{3}(?!\d))", "", written.lower())
     for part in map(str.strip, ungrouped.split(",")):
-        if (match := re.fullmatch(rf"{_NUMBER}\s*([km]?)\s*(?:tokens)?", part)) and tokens is None:
+        if (match := re.fullmatch(rf"{_NUMBER}\s*+([km]?)\s*+(?:tokens)?", part)) and tokens is None:
             if "." in match[1] and not match[2]:
                 raise InputError(f"{written[:80]!r}: a budget in money needs its sign, as in $0.25")
             tokens = round(float(match[1]) * _TOKENS_PER[match[2]])

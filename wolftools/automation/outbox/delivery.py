@@ -18,10 +18,13 @@ from wolftools.workspace.locks import locked
 from wolftools.workspace.paths import Workspace
 from wolftools.workspace.queue import Spool, entries
 from wolftools.workspace.records import new_record
+from wolftools.workspace.shapes import Shape
 
 NO_CHANNEL = "no channel is set up; wolf-integration list shows how to add one"
 SHORT_PAUSE = 5  # A channel that asks for no more than this many seconds is waited for.
 MOST_ROUNDS = 12
+
+_MESSAGE: Shape = {"text": str, "time": str | None, "to": str | None, "files": list[str] | None}
 
 
 def flush(workspace: Workspace) -> None:
@@ -94,7 +97,7 @@ class _Courier:
 
         try:
             name, _, address = (to or self._owners_channel()).partition(":")
-            files = [workspace.root / file for file in message.get("files", [])]
+            files = [workspace.root / file for file in message.get("files") or []]
             progress = (message.get("sent", 0), lambda count: note(sent=count))
             outgoing = Outgoing(message["text"], address or None, files, message.get("approval"), *progress)
             with blamed_on(workspace, name):
@@ -141,8 +144,8 @@ class _Courier:
 
 
 def _record(workspace: Workspace, message: Json, status: str, error: str | None) -> Json:
-    files = [str(workspace.root / name) for name in message.get("files", [])]
-    about = {"id": message["serial"], "time": message.get("time", ""), "to": message.get("to") or "owner"}
+    files = [str(workspace.root / name) for name in message.get("files") or []]
+    about = {"id": message["serial"], "time": message.get("time") or "", "to": message.get("to") or "owner"}
     return new_record("message", **about, text=message["text"], files=files, status=status, error=error)
 
 
@@ -154,7 +157,7 @@ def _pause_left(message: Json) -> float:
 
 def _waiting(workspace: Workspace) -> list[tuple[Path, Json]]:
     folder = Spool(workspace).outbox
-    return read_in_order(workspace, [folder / name for name in entries(folder)], text=str)
+    return read_in_order(workspace, [folder / name for name in entries(folder)], _MESSAGE)
 
 
 def _refused(workspace: Workspace) -> list[tuple[Path, Json]]:
@@ -171,6 +174,6 @@ def _refused(workspace: Workspace) -> list[tuple[Path, Json]]:
 
 def _remove(workspace: Workspace, path: Path, message: Json) -> None:
     queue.retire(workspace, path)
-    for name in message.get("files", []):
+    for name in message.get("files") or []:
         if (folder := (workspace.root / name).resolve().parent).parent == (workspace.root / FILES).resolve():
             shutil.rmtree(folder, ignore_errors=True)
