@@ -15,6 +15,7 @@ READERS = {
     "store/approvals/pending/*": "wolf-tool pending --text",
     "store/reminders/*": "wolf-cron list --text",
     "jobs/*/run.json": "wolf-job list --text",
+    "runs/*-failing.jsonl": "wolf-flow show failing --text",
 }
 
 
@@ -59,3 +60,14 @@ def test_a_line_torn_anywhere_is_passed_over_quietly(tmp_path, capsys):
 
     check()
     assert not capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("pattern", "field", "reader"),
+    [("store/outbox/[0-9a-f]*", "files", "wolf-send --pending"), ("store/queue/*.json", "lane", "wolf-flow dispatch")],
+)
+def test_a_spoilt_item_of_a_queue_is_named_and_kept_aside(lived, pattern, field, reader):
+    (path,) = lived.home.files(pattern)
+    path.write_text(text := json.dumps(json.loads(path.read_text()) | {field: [[1]]}))
+    assert path.name in lived.run(*reader.split(), status=None).err
+    assert lived.home.read(f"store/refused/{path.name}") == text

@@ -14,10 +14,10 @@ def parse_line(line: bytes, path: Path, offset: int, shape: Shape) -> Json | Non
         entry: Json = json.loads(line)
     except (ValueError, RecursionError) as error:
         if not _is_torn(line, error):
-            _pass_over(path, offset, "not valid JSON")
+            pass_over(path, offset, "not valid JSON")
         return None
     if problem := misfit(entry, shape):
-        _pass_over(path, offset, problem)
+        pass_over(path, offset, problem)
         return None
     return entry
 
@@ -31,7 +31,7 @@ def _is_torn(line: bytes, error: Exception) -> bool:
     )
 
 
-def _pass_over(path: Path, offset: int, problem: str) -> None:
+def pass_over(path: Path, offset: int, problem: str) -> None:
     with open(path, "rb") as file:
         number = file.read(offset).count(b"\n") + 1
     warn(f"{path}: line {number}: {problem}; it is passed over until you correct it")

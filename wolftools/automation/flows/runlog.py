@@ -8,18 +8,22 @@ from typing import Any
 from wolftools.workspace.errors import InputError
 from wolftools.workspace.files import append_json, check_version, write_file
 from wolftools.workspace.jsontext import Json, to_json
-from wolftools.workspace.loglines import parse_line
+from wolftools.workspace.loglines import parse_line, pass_over
 from wolftools.workspace.names import random_id
 from wolftools.workspace.paths import Workspace
 from wolftools.workspace.queue import Spool, entries
 from wolftools.workspace.records import new_record
-from wolftools.workspace.shapes import Shape
+from wolftools.workspace.shapes import Shape, misfit
 
 VERSION = 1
 RUN_VARIABLE = "WOLF_FLOW_RUN"  # Holds the log's path wherever a wolf command counts as a step.
 
-_ENTRY: Shape = {"type": str, "time": str, "event": dict | None}
-_ENTRY |= dict.fromkeys(("workflow", "name", "status"), str | None)
+_FIELDS: dict[str, Shape] = {
+    "run_start": {"workflow": str, "event": {"event": str, "data": dict}},
+    "step_start": {"id": str, "name": str, "identity": str},
+    "step_end": {"key": str, "status": str, "error": str | None},
+    "run_end": {"status": str, "error": str | None, "output": str | None},
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,11 +95,12 @@ class RunLog:
             for line in file:
                 if not line.endswith(b"\n"):
                     break  # Still being written, or torn.
-                entry = parse_line(line, self.path, self._offset, _ENTRY)
+                entry = parse_line(line, self.path, self._offset, {"type": str, "time": str})
+                if entry and (problem := misfit(entry, _FIELDS.get(entry["type"], {}))):
+                    pass_over(self.path, self._offset, problem)
+                elif entry:
+                    self._apply(entry)
                 self._offset += len(line)
-                if entry:
-                    with suppress(KeyError, TypeError):
-                        self._apply(entry)
 
     def summary(self) -> Json:
         ending = self.ending or {"status": "running" if self.attempts else "queued"}
@@ -121,7 +126,7 @@ class RunLog:
 
     def _apply(self, entry: Json) -> None:
         match entry["type"]:
-            case "run_start" if entry["workflow"] and entry["event"]["event"]:
+            case "run_start":
                 check_version(entry, VERSION, self.path)
                 self.start = entry
             case "attempt":
@@ -131,7 +136,7 @@ class RunLog:
                 self._counts[entry["identity"]] += 1
                 key = self._keys[entry["id"]] = f"{entry['identity']}#{self._counts[entry['identity']]}"
                 self._steps.setdefault(key, {"name": entry["name"]})
-            case "step_end":
+            case "step_end" if entry["key"] in self._steps:
                 self._steps[entry["key"]] |= entry
             case "run_end":
                 self.ending = entry
