@@ -7,6 +7,7 @@ from typing import NamedTuple
 from wolftools.memory.dates import Period
 from wolftools.memory.index import Index, Passage
 from wolftools.memory.indexing import PLACE_BITS
+from wolftools.memory.plans import planned_for
 from wolftools.memory.query import Query, Subject
 from wolftools.memory.similarity import Similarity
 from wolftools.workspace.scope import scope_key
@@ -32,6 +33,7 @@ class Candidates(NamedTuple):
     terms: list[Term]
     passages: list[Passage]  # In the order of their ids.
     date_weight: float  # The rarity of a typical word, which is what a named date counts for.
+    planned: set[int]  # The passages that speak of a coming day that the message asks about.
 
 
 def gather(index: Index, query: Query, subject: Subject, similarity: Similarity | None) -> Candidates:
@@ -58,7 +60,8 @@ def gather(index: Index, query: Query, subject: Subject, similarity: Similarity 
     chosen = {seed + step for seed in seeds for step in range(-REACH, REACH + 1)}
     for period in subject.periods[:4]:
         chosen.update(_spread(allowed(index.dated(*iso_days(period))), DATED))
-    return Candidates(terms, index.passages(allowed(list(chosen))), math.log(total) / 2)
+    planned = {found for day in subject.coming for found in planned_for(index, day)}
+    return Candidates(terms, index.passages(allowed(list(chosen | planned))), math.log(total) / 2, planned)
 
 
 def iso_days(period: Period, later: int = 0) -> tuple[str, str]:

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import date, datetime, timedelta
 from typing import NamedTuple
 
 from wolftools.memory.dates import MONTHS, WEEKDAYS, Period, find_periods
@@ -20,6 +20,7 @@ _REFERS_BACK = re.compile(
     re.IGNORECASE,
 )
 _LOOKS_BACK = re.compile(r"\b(?:did|was|were|had|said|told|earlier|done|so far|\w{3,}ed)\b", re.IGNORECASE)
+_ASKS_FOR_PLANS = re.compile(r"\b(?:plans?|agenda|schedule|due|appointments?|briefing)\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,7 @@ class Subject(NamedTuple):
     hints: dict[str, float]  # Words that count for less, and cost nothing when absent.
     borrowed: list[str]  # The hints that come from earlier messages.
     periods: list[Period]
+    coming: list[date]  # The days whose plans are asked for.
 
 
 def subject_of(query: Query) -> Subject:
@@ -52,6 +54,11 @@ def subject_of(query: Query) -> Subject:
     today = query.now.date()
     periods, undated = find_periods(message, today)
     own = terms(undated)
+    coming = [today] * (Period(today, today) in periods) + [today + timedelta(1)] * ("tomorrow" in own)
+    if set(own) - {"tomorrow"} and not (_LOOKS_BACK.search(message) or _ASKS_FOR_PLANS.search(message)):
+        coming = []
+    if coming:
+        own = [word for word in own if word != "tomorrow"]  # In an older entry it meant another day.
     if own and not _LOOKS_BACK.search(message):
         # "The weather today" asks nothing about what was said today.
         periods = [period for period in periods if period.last < today]
@@ -66,4 +73,4 @@ def subject_of(query: Query) -> Subject:
             # A wordy reply must not drown the question.
             borrowed = dict.fromkeys(found, weight * min(1, FOLLOW_UP_TERMS / max(len(found), 1))) | borrowed
     hints = {word: weight for word, weight in (hints | borrowed).items() if word not in own}
-    return Subject(own, hints, [word for word in borrowed if word in hints], periods)
+    return Subject(own, hints, [word for word in borrowed if word in hints], periods, coming)

@@ -23,6 +23,7 @@ WORDS, SAME_DAY, LABEL, DATE, SOON_AFTER, RECENT = 6.0, 1.5, 2.5, 4.6, 1.9, 0.3
 MEANING, MEANING_NEARBY, WORDS_BESIDE_MEANING = 2.8, 5.5, 0.8
 KIND = {"note": 1.5, "knowledge": 1.5, "summary": 0.5, "task": -0.5}
 POINTS_PER_E = 5.6  # So many points fewer make a score e times smaller.
+PLANNED = 2.0
 SCOPE_FACTOR = 1.4
 FINALISTS = 250  # Only so many have their wording looked at, which is the slow part.
 
@@ -91,7 +92,7 @@ def score(
 ) -> list[Ranked]:
     """Those of `ranked` that anything speaks for, best first."""
     _add_word_points(ranked, candidates.terms, WORDS * (WORDS_BESIDE_MEANING if similarity else 1))
-    _add_date_points(ranked, subject)
+    _add_date_points(ranked, subject, candidates.planned)
     confidence = _confidence(ranked, candidates, subject)
     if similarity and ranked:
         confidence = max(confidence, _add_meaning_points(ranked, similarity))
@@ -129,7 +130,7 @@ def _day_weight(file: int, terms: list[Term]) -> float:
     return sum(term.weight**2 * count / (count + 1.2) for term, count in zip(terms, counts, strict=True))
 
 
-def _add_date_points(ranked: list[Ranked], subject: Subject) -> None:
+def _add_date_points(ranked: list[Ranked], subject: Subject, planned: set[int]) -> None:
     for period in subject.periods:
         (first, last), later = iso_days(period), iso_days(period, LATER_DAYS)[1]
         for item in ranked:
@@ -138,6 +139,9 @@ def _add_date_points(ranked: list[Ranked], subject: Subject) -> None:
                 item.points.pop("soon after", None)
             elif last < day <= later and "date" not in item.points:
                 item.points["soon after"] = SOON_AFTER
+    for item in ranked:
+        if item.passage.id in planned:
+            item.points |= {"date": DATE, "planned": PLANNED}
 
 
 def _confidence(ranked: list[Ranked], candidates: Candidates, subject: Subject) -> float:

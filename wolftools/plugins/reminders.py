@@ -15,7 +15,8 @@ def reminder_add(text: str, when: str, task: bool = False) -> str:
     if call.session and call.session != f"job:{call.job_folder and call.job_folder.name}":  # A run's own will go.
         flags.append(f"--session={call.session}")
     record = json.loads(call.command("wolf-cron", "remind", "--json", *flags, "--", when, text))
-    return f"Set {_describe(record)}"
+    warnings = [] if call.guest else [f"Tell the user: {warning}" for warning in record["warnings"]]
+    return "\n".join([f"Set {_describe(record)}", *warnings])
 
 
 def reminder_list() -> str:
