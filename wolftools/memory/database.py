@@ -15,13 +15,13 @@ from wolftools.memory.words import searchable
 from wolftools.workspace.files import read_text, write_file
 from wolftools.workspace.paths import Workspace, file_stamp
 
-VERSION = 4  # Raise it when the tables, or the way that text is split or folded, change.
+VERSION = 5  # Raise it when the tables, or the way that text is split or folded, change.
 
 _TABLES = """
 CREATE TABLE folders (folder TEXT PRIMARY KEY, digest INTEGER);
 CREATE TABLE files (
     id INTEGER PRIMARY KEY, folder TEXT, name TEXT, kind TEXT, stamp INTEGER,
-    first_day TEXT, last_day TEXT, passages INTEGER, problem TEXT, UNIQUE (folder, name));
+    first_day TEXT, last_day TEXT, passages INTEGER, problem TEXT, bookmark TEXT, UNIQUE (folder, name));
 CREATE INDEX files_by_kind ON files (kind, passages);
 CREATE INDEX files_with_problems ON files (problem) WHERE problem IS NOT NULL;
 CREATE TABLE passages (

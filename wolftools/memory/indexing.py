@@ -1,5 +1,6 @@
 """Bringing the index up to date with the files."""
 
+import json
 import os
 import sqlite3
 import time
@@ -9,6 +10,7 @@ from typing import NamedTuple
 from zlib import crc32
 
 from wolftools.memory.entries import Entry, encodable
+from wolftools.memory.markdown import day_in
 from wolftools.memory.sources import SOURCES, Source, read_entries, scan
 from wolftools.memory.words import searchable
 from wolftools.workspace.errors import WolfError
@@ -71,28 +73,32 @@ def _update_file(
     workspace: Workspace, database: sqlite3.Connection, source: Source, name: str, stamp: int | None
 ) -> list[Row]:
     """Note a file's new state and delete its outdated passages. Returns the passages to insert."""
-    entries, problem = ([], None) if stamp is None else _read(workspace, source, name)
-    days = {entry.date for entry in entries if entry.date}
-    known = database.execute("SELECT id FROM files WHERE folder = ? AND name = ?", (source.folder, name)).fetchone()
-    (file_id,) = known or database.execute("SELECT ifnull(max(id), 0) + 1 FROM files").fetchone()
-    ids = count(first := file_id << PLACE_BITS)
+    query = "SELECT id, bookmark FROM files WHERE folder = ? AND name = ?"
+    known = database.execute(query, (source.folder, name)).fetchone()
+    file_id, bookmark = known or database.execute("SELECT ifnull(max(id), 0) + 1, NULL FROM files").fetchone()
+    kept, entries, bookmark, problem = (
+        (0, [], None, None) if stamp is None else _read(workspace, source, name, bookmark)
+    )
+    days = {entry.date for entry in entries if entry.date} | ({day} if kept and (day := day_in(name)) else set())
+    ids = count((first := file_id << PLACE_BITS) + kept)
     new: list[Row] = [
         (next(ids), text, entry.line, entry.date, entry.time, turn, session, scope, int(outside))
         for entry in entries
         for turn, session, scope, outside, _ in [entry.origin]
         for text in split_passages(encodable(entry.titled))
     ]
-    if len(new) >= 1 << PLACE_BITS:
-        new, problem = [], f"{workspace.root / source.folder / name}: over a million entries; split the file"
+    if kept + len(new) >= 1 << PLACE_BITS:
+        kept, new, bookmark = 0, [], None
+        problem = f"{workspace.root / source.folder / name}: over a million entries; split the file"
     if stamp is None:
         database.execute("DELETE FROM files WHERE id = ?", (file_id,))
     else:
-        details = (source.kind, stamp, min(days, default=None), max(days, default=None), len(new), problem)
-        insert = "INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
-        database.execute(insert, (file_id, source.folder, name, *details))
+        details = (source.kind, stamp, min(days, default=None), max(days, default=None), kept + len(new), problem)
+        insert = "INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+        database.execute(insert, (file_id, source.folder, name, *details, bookmark))
     if not known:
         return new
-    span = (first, first + (1 << PLACE_BITS) - 1)
+    span = (first + kept, first + (1 << PLACE_BITS) - 1)
     old = database.execute("SELECT * FROM passages WHERE id BETWEEN ? AND ?", span).fetchall()
     # Most changes are appends, which leave the earlier passages as they are.
     same = next((n for n, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), min(len(old), len(new)))
@@ -101,12 +107,21 @@ def _update_file(
     return new[same:]
 
 
-def _read(workspace: Workspace, source: Source, name: str) -> tuple[list[Entry], str | None]:
-    """A file's entries, or else what is wrong with it."""
+def _read(
+    workspace: Workspace, source: Source, name: str, bookmark: str | None
+) -> tuple[int, list[Entry], str | None, str | None]:
+    """How many passages still stand, the entries after them, the next bookmark, and what is wrong with the file."""
+    path = workspace.root / (source.folder + name)
     try:
-        return read_entries(workspace, source.kind, workspace.root / (source.folder + name)), None
+        if source.kind != "episode":
+            return 0, read_entries(workspace, source.kind, path), None, None
+        from wolftools.memory.bookmarks import Bookmark, read_on
+
+        began, earlier, latest, mark = read_on(path, Bookmark(*json.loads(bookmark or "[]")))
+        passages = began.passages + sum(len(split_passages(encodable(entry.titled))) for entry in earlier)
+        return began.passages, earlier + latest, json.dumps(mark._replace(passages=passages)), None
     except WolfError as error:
-        return [], encodable(str(error))
+        return 0, [], None, encodable(str(error))
 
 
 def split_passages(text: str) -> list[str]:
