@@ -145,4 +145,5 @@ def saved_plan(workspace: Workspace) -> Plan | None:
 
 
 def _saved_fact(fields: Json) -> Fact:
-    return Fact(**fields | {"replaces": fields["replaces"] and Known(**fields["replaces"])})
+    whole: Json = fields | {"replaces": fields["replaces"] and Known(**fields["replaces"])}
+    return Fact(**whole)
