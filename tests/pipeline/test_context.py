@@ -194,3 +194,15 @@ def test_keys_stay_out_of_prompts_and_files(wolf, model):
     wolf.run("wolf", "is sk-very-secret-value valid?", stdin="key=sk-very-secret-value")
     assert everything(model.requests).count("[redacted]") == 3
     assert [path.name for path in wolf.files("brain/*/**/*") if b"sk-very" in path.read_bytes()] == ["user.md"]
+
+
+def test_a_reminder_is_set_by_the_prompts_clock_and_resets_no_prefix(wolf, model):
+    model.script(Reply(calls=[call("reminder_add", text="bread", when="in 20m")]))
+    wolf.run("wolf", "--now", "2031-01-07T09:30", "remind me of the bread")
+    wolf.run("wolf-cron", "tick", "--wait", "--now", "2031-01-07T09:40")
+    assert "bread" not in wolf.run("wolf-send", "--pending").out
+    wolf.run("wolf-cron", "tick", "--wait", "--now", "2031-01-07T09:51")
+
+    context = wolf.run("wolf-context", "thanks").record
+
+    assert "bread" in said(context, "assistant")[-1] and context["reset"] is None

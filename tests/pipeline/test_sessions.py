@@ -159,3 +159,13 @@ def test_outside_text_taints_a_session_through_compaction_until_it_starts_afresh
     context = wolf.run("wolf-context", "next").record
     assert context["tainted"] and "<history>" in said(context, "user")[0]
     assert not wolf.run("wolf-context", "--new", "next").record["tainted"]
+
+
+def test_a_huge_log_with_no_summary_is_read_only_near_its_end(wolf):
+    def entry(number):
+        message = {"role": "assistant" if number % 2 else "user", "content": f"line {number}"}
+        ids = {"id": f"e{number}", "parentId": f"e{number - 1}", "turn_id": f"turn-{number // 2}"}
+        return {"type": "message", **ids, "message": message if number else "would be an error, if it were read"}
+
+    wolf.write(LOG, "".join(json.dumps(entry(number)) + "\n" for number in range(8000)))
+    assert history(wolf)[-1] == "line 7998"

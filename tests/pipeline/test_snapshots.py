@@ -68,3 +68,9 @@ def test_snapshots_are_cleared_by_age_and_by_number(wolf):
     made = [Path(wolf.run("wolf-context", "hello").record["snapshot"]) for _ in range(3)]
     assert wolf.files(SNAPSHOTS) == made[1:]
     assert mine.exists() and not any(path.exists() for path in old)
+
+
+def test_the_last_snapshot_can_be_that_of_one_session(wolf):
+    wanted = wolf.run("wolf-context", "-s", "roof", "hello").record
+    wolf.run("wolf-context", "something else")
+    assert wolf.run("wolf-context", "--show", "last", "-s", "roof", "--json").record == wanted

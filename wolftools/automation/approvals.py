@@ -37,18 +37,22 @@ def settle_approval(workspace: Workspace, approval_id: str, choice: Choice, turn
         return result | {"run": run_record(workspace, run)}
     if caller.session is None:
         return result
-    request = new_record("request", session=caller.session, scope=caller.scope, guest=caller.guest, **_news(settled))
+    request = new_record("request", session=caller.session, scope=caller.scope, guest=caller.guest) | _news(settled)
     reply = answer(workspace, request, turn=replace(turn, cwd=caller.cwd, allow=caller.allow))
     reply["tool_calls"].insert(0, called | {"arguments": settled.arguments})
     return reply
 
 
 def _news(settled: Settled) -> Json:
-    """The fields of the request that tells the model."""
-    call, result = clip(f"{settled.name} {to_json(settled.arguments)}", 300), settled.result
+    """The fields of the record that tells the model. Its words are ours, so nothing is recalled by them."""
+    call, result = clip(f"{settled.name} {to_json(settled.arguments)}", 120), settled.result
+    nothing = {"type": "selection", "memory": [], "skills": []}
     if not settled.approved:
-        return {"message": f"(The owner denied {call}. Carry on without it.)", "outside": settled.caller.tainted}
-    return {
+        return nothing | {
+            "message": f"(The owner denied {call}. Carry on without it.)",
+            "outside": settled.caller.tainted,
+        }
+    return nothing | {
         "message": f"(The owner approved {call}, and it has now run: {result.outcome}. Carry on.)",
         "attachments": [{"name": f"result of {settled.name}", "text": result.output}],
         "outside": settled.caller.tainted or result.outside,

@@ -20,6 +20,7 @@ class Caller:
     prompt_text: str = ""  # What the model was given, less what it wrote itself.
     allow: tuple[str, ...] = ()  # Rules from `--allow` or a job's `allow:`.
     job_folder: Path | None = None
+    now: str | None = None  # The time that `--now` gave the prompt.
 
 
 @dataclass(frozen=True)

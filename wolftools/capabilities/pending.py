@@ -71,7 +71,7 @@ def keep_pending(workspace: Workspace, question: Question, caller: Caller) -> Pe
             "version": VERSION,
             "created": pending.created,
             "question": vars(question) | {"subject": _portable(workspace, question.subject)},
-            "caller": vars(caller) | paths | {"prompt_text": ""},
+            "caller": vars(caller) | paths | {"prompt_text": "", "now": None},
         }
         write_json(_file(workspace, "pending", pending.id), stored, mode=0o600)
     return pending

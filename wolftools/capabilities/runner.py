@@ -99,7 +99,7 @@ class Runner:
         secrets, root = self._workspace.secrets, self._workspace.root
         # A subjob calls the model, and so needs the keys that other tools are kept from.
         inherited = dict(os.environ) if tool.effect_of(arguments) == "delegate" else secrets.environment()
-        call = {key: value for key, value in vars(caller).items() if key != "prompt_text"}
+        call = {key: value for key, value in vars(caller).items() if key not in ("prompt_text", "now")}
         return {
             **{name: value for name, value in inherited.items() if name not in _NOT_INHERITED},
             "PATH": absolute_entries("PATH") or os.defpath,
@@ -108,6 +108,7 @@ class Runner:
             "PWD": str(caller.cwd),
             "WOLF_WORKSPACE": str(root),
             "WOLF_TOOL": tool.name,
+            "WOLF_NOW": caller.now or "",
             CALL_VARIABLE: to_json(call | {"workspace": root, "approved": approved}),
         }
 

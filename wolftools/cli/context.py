@@ -27,7 +27,7 @@ def main(shown: str | None, **flags: Any) -> None:
     """
     if shown is not None:
         workspace = chosen_workspace()
-        path = find_snapshot(workspace, shown)
+        path = find_snapshot(workspace, shown, flags["session"])
         if shared_option("json"):
             show(snapshot_record(workspace, path), "")
         else:

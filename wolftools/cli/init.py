@@ -29,5 +29,6 @@ def main(versioned: bool, restore: tuple[str, ...]) -> None:
         start_versioning(workspace)
     show(
         new_record("workspace", workspace=str(workspace.root), created=[str(path) for path in created]),
-        f"{workspace.root}: {f'added {len(created)} files' if created else 'nothing was missing'}",
+        f"{workspace.root}: {f'added {len(created)} files' if created else 'nothing was missing'}"
+        + ("; it is committed to git" if versioned else ""),
     )

@@ -2,7 +2,9 @@
 
 import codecs
 import io
+import os
 import select
+import stat
 import sys
 from collections.abc import Iterator
 from itertools import chain
@@ -37,6 +39,8 @@ def read_input(words: tuple[str, ...], *, ignore: bool, raw: bool, lines: bool) 
             yield _request(text) if message is None else _request(message, {"name": "line", "text": text})
     elif message is not None:
         data = sys.stdin.buffer.read(limits.ATTACHMENT_BYTES + 1) if piped else b""
+        if piped and not data.strip() and sys.stderr.isatty() and stat.S_ISFIFO(os.fstat(0).st_mode):
+            complain("the pipe was empty, so nothing is attached")
         yield _request(message, *([attachment_from(STDIN, data)] if data.strip() else []))
     else:
         yield from _records_or_message(raw)

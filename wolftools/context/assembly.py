@@ -110,7 +110,9 @@ class Assembler:
         """Replay the history as it was sent. If the prefix has changed anyway, take the chance to slim it."""
         epoch = forget_epoch(self.workspace)
         draft = self._fill(history, [*history.sent.get("capabilities", []), *self.matched])
-        reason = reset_reason(history.sent, fingerprint(epoch, draft.system, draft.tools, draft.messages[:-1]))
+        length = history.sent.get("length")  # What was added since, such as a reminder, changes no prefix.
+        replayed = draft.messages[:-1][: length if isinstance(length, int) else None]
+        reason = reset_reason(history.sent, fingerprint(epoch, draft.system, draft.tools, replayed))
         if reason:
             used = capabilities_used(self.catalog, history.messages)
             draft = self._fill(history.after_reset(), [*self.matched, *used])

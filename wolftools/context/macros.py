@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from wolftools.workspace.files import read_text
+from wolftools.workspace.names import is_leftover
 from wolftools.workspace.paths import Workspace
 
 _CALL = re.compile(r"/([\w.-]+)(?:\s+(.*))?", re.DOTALL)
@@ -13,7 +14,7 @@ _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MUL
 _ARGUMENT = re.compile(r""""([^"]*)"(?!\S)|'([^']*)'(?!\S)|(\S+)""")
 _PLACEHOLDER = re.compile(
     r"\$(?:(?P<all>@|ARGUMENTS\b)|(?P<number>\d{1,4})"
-    r"|\{(?P<optional>\d{1,4})(?::-(?P<fallback>[^}]*))?\}|\{@:(?P<start>\d{1,4})(?::(?P<count>\d{1,4}))?\})"
+    r"|\{(?P<optional>\d{1,4})(?::-(?P<fallback>[^}]{0,1000}))?\}|\{@:(?P<start>\d{1,4})(?::(?P<count>\d{1,4}))?\})"
 )
 
 
@@ -55,7 +56,11 @@ def substitute(body: str, arguments: list[str]) -> str:
 
 def _files(workspace: Workspace) -> dict[str, Path]:
     found = sorted((workspace.root / "prompts").glob("*.[mM][dD]"))
-    return {path.stem.lower(): path for path in found if path.is_file()}
+    return {
+        path.stem.lower(): path
+        for path in found
+        if path.is_file() and path.name[0] != "." and not is_leftover(path.name)
+    }
 
 
 def _read(path: Path) -> Macro:

@@ -16,7 +16,13 @@ _REASONS = {
 
 def fingerprint(forget_epoch: str, system: str, tools: list[ToolDefinition], messages: list[Message]) -> Json:
     content = [[message["role"], blocks(message)] for message in messages if blocks(message)]
-    return {"forget": forget_epoch, "system": _digest(system), "tools": _digest(tools), "messages": _digest(content)}
+    return {
+        "forget": forget_epoch,
+        "system": _digest(system),
+        "tools": _digest(tools),
+        "messages": _digest(content),
+        "length": len(content),
+    }
 
 
 def reset_reason(sent: Json, now: Json) -> str | None:

@@ -11,11 +11,13 @@ from wolftools.workspace.errors import InputError, WolfError, from_os_error
 from wolftools.workspace.files import read_json, write_file
 from wolftools.workspace.jsontext import Json, to_json
 from wolftools.workspace.paths import Workspace
+from wolftools.workspace.text import one_line
 
 KEEP_DAYS = 14
 KEEP_COUNT = 2000
 KEEP_BYTES = 500 * 1024 * 1024
 LARGE_BYTES = KEEP_BYTES // KEEP_COUNT  # Only larger ones can take the folder past its size.
+HEADING_BYTES = 600  # Enough for the comments that name the turn and the session.
 PRUNE_EVERY = 100  # Snapshots, in a process that writes many.
 
 _NAME = re.compile(r"context-\d{8}-\d{6}-\d{3}\.md")
@@ -52,13 +54,14 @@ def list_snapshots(workspace: Workspace) -> list[Path]:
     return [workspace.snapshots / name for name in reversed(_file_names(workspace)) if _NAME.fullmatch(name)]
 
 
-def find_snapshot(workspace: Workspace, wanted: str) -> Path:
-    """The newest snapshot: of all for "last", else of a turn, or with a name."""
+def find_snapshot(workspace: Workspace, wanted: str, session: str | None = None) -> Path:
+    """The newest snapshot: for "last", of all or of one `session`; else of a turn, or with a name."""
+    mark = f"<!-- Session: {one_line(session or '')} -->" if wanted == "last" else f"<!-- Turn ID: {wanted} -->"
     for path in list_snapshots(workspace):
-        if wanted in ("last", path.name, path.stem):
+        if wanted in (path.name, path.stem) or (wanted == "last" and session is None):
             return path
         with open(path, "rb") as file:
-            if f"<!-- Turn ID: {wanted} -->".encode(errors="replace") in file.read(400):
+            if mark.encode(errors="replace") in file.read(HEADING_BYTES):
                 return path
     advice = "send a message first" if wanted == "last" else "wolf-session show gives turn ids; old snapshots expire"
     raise InputError(f"{workspace.snapshots}: no snapshot for {wanted!r}; {advice}", code="no_snapshot")

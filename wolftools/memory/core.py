@@ -7,6 +7,7 @@ from pathlib import Path
 from wolftools.memory.entries import Entry
 from wolftools.memory.markdown import parse_facts
 from wolftools.memory.tombstones import digest, read_tombstones
+from wolftools.workspace.errors import WolfError, warn
 from wolftools.workspace.files import read_text
 from wolftools.workspace.paths import Workspace
 from wolftools.workspace.text import estimate_tokens, visible
@@ -26,7 +27,7 @@ def core_memory(workspace: Workspace, budget: int) -> CoreMemory:
     """MEMORY.md from the top, then the newest facts of each knowledge file in turn, within `budget` tokens."""
     knowledge = sorted(workspace.knowledge.glob("[!.]*.md"), key=lambda path: (path.name != LEARNED, path.name))
     paths = [workspace.memory_file, *(path for path in knowledge if path.is_file())]
-    facts = {path: parse_facts(read_text(path, lenient=True)) for path in paths}
+    facts = {path: _facts_in(path) for path in paths}
     own = [(paths[0], fact) for fact in facts[paths[0]]]
     newest = [[(path, fact) for fact in _newest_first(facts[path])] for path in paths[1:]]
     in_turn = [pair for pairs in zip_longest(*newest) for pair in pairs if pair]
@@ -50,6 +51,14 @@ def core_memory(workspace: Workspace, budget: int) -> CoreMemory:
         if (missing := len(facts[path]) - len(kept.get(path, {})))
     ]
     return CoreMemory(text.strip(), cut, any(fact.origin.outside for some in kept.values() for fact in some.values()))
+
+
+def _facts_in(path: Path) -> list[Entry]:
+    try:
+        return parse_facts(read_text(path, lenient=True))
+    except WolfError as error:
+        warn(str(error))  # One bad file must not stop every turn.
+        return []
 
 
 def _newest_first(facts: list[Entry]) -> list[Entry]:

@@ -14,6 +14,7 @@ from wolftools.workspace.jsontext import to_json
 from wolftools.workspace.locks import locked
 from wolftools.workspace.names import random_id
 from wolftools.workspace.paths import Workspace
+from wolftools.workspace.shapes import restore
 from wolftools.workspace.text import one_line
 
 VERSION = 1
@@ -72,8 +73,8 @@ def changes(workspace: Workspace) -> list[Change]:
         check_version(stored, VERSION, path)
         try:
             texts = [str(stored[name]) for name in ("id", "time", "action", "source", "summary")]
-            edits = [Edit(**edit) for edit in stored["edits"]]
-        except (KeyError, TypeError):
+            edits = restore(list[Edit], stored["edits"], path)
+        except (KeyError, InputError):
             warn(f"{path}: a line is not a change, and is passed over")
             continue
         found.setdefault(

@@ -53,7 +53,7 @@ def forgets(steps: list[Step]) -> bool:
         step.outcome == "success"
         and (
             step.name == "memory_forget"
-            or re.search(r"wolf[- ]memory\b.*\bforget\b", str(step.arguments.get("command")))
+            or re.search(r"wolf[- ]memory\b.{0,300}\bforget\b", str(step.arguments.get("command")))
         )
         for step in steps
     )

@@ -1,6 +1,7 @@
 """The `reminders` capability."""
 
 import json
+import os
 from typing import Any
 
 from wolftools.api import ToolError, current_call
@@ -12,6 +13,8 @@ def reminder_add(text: str, when: str, task: bool = False) -> str:
     call = current_call()
     flags = [flag for flag, on in (("--task", task), ("--guest", call.guest), ("--outside", call.tainted)) if on]
     flags += [f"--scope={key}={value}" for key, value in call.scope.items()]
+    if now := os.environ.get("WOLF_NOW"):
+        flags.append(f"--now={now}")
     if call.session and call.session != f"job:{call.job_folder and call.job_folder.name}":  # A run's own will go.
         flags.append(f"--session={call.session}")
     record = json.loads(call.command("wolf-cron", "remind", "--json", *flags, "--", when, text))

@@ -11,7 +11,7 @@ from markdown_it.token import Token
 
 from wolftools.workspace.text import fenced
 
-_FRONT_MATTER = re.compile(r"\A---[ \t]*\n(\w[^\n]*:.*?)\n---[ \t]*$", re.DOTALL | re.MULTILINE)
+_FRONT_MATTER = re.compile(r"\A---[ \t]*\n(\w[^\n:]*:.*?)\n---[ \t]*$", re.DOTALL | re.MULTILINE)
 _SAFE_LINK = re.compile(r"https?://|mailto:|(?![/\\]{2})[^:]*$", re.IGNORECASE)
 
 

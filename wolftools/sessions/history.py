@@ -8,6 +8,9 @@ from wolftools.workspace.jsontext import Json
 from wolftools.workspace.messages import Message, blocks, check_message, without_riders
 from wolftools.workspace.text import escape_sections
 
+FEWEST_ENTRIES_READ = 3000
+LEAST_TOKENS_AN_ENTRY = 8
+
 
 @dataclass(frozen=True)
 class Turn:
@@ -90,7 +93,11 @@ def group_turns(session: Session, newest_first: Iterable[Json]) -> list[Turn]:
 def _since_summary(session: Session) -> tuple[list[Json], Json]:
     entries: list[Json] = []
     compaction: Json = {}
+    # More than any prompt could hold, in a log that was imported or never got its summary.
+    most = max(FEWEST_ENTRIES_READ, session.workspace.config.integer("context.budget", 0) // LEAST_TOKENS_AN_ENTRY)
     for entry in session.walk():
+        if len(entries) >= most and entry.get("turn_id") != entries[-1].get("turn_id"):
+            break
         entries.append(entry)
         if entry["type"] == "compaction" and not compaction:
             compaction = entry

@@ -74,6 +74,7 @@ class LiveActions:
             prompt_text=given_text(self.conversation, self._before_taint, local_tools),
             allow=self.options.allow,
             job_folder=self.options.job_folder,
+            now=context.get("now"),
         )
 
 

@@ -1,12 +1,14 @@
 """Checking stored JSON that a person may have edited, before anything relies on its fields."""
 
+from dataclasses import fields, is_dataclass
 from types import UnionType
-from typing import Any, get_args, get_origin
+from typing import Any, TypeVar, get_args, get_origin
 
 from wolftools.workspace.errors import InputError
 
 # Each field's type, such as `list[str]`, or the shape of an object inside. `X | None` may be left out.
 Shape = dict[str, Any]
+T = TypeVar("T")
 
 
 def misfit(stored: Any, shape: Shape) -> str | None:
@@ -35,3 +37,27 @@ def _fits(value: Any, kind: Any) -> bool:
         return any(_fits(value, choice) for choice in get_args(kind))
     items = value.values() if isinstance(value, dict) else value
     return isinstance(value, get_origin(kind)) and all(_fits(item, get_args(kind)[-1]) for item in items)
+
+
+def restore(kind: type[T], data: Any, source: object) -> T:
+    """Stored JSON as a dataclass. Unknown keys are passed over; a missing or mistyped one is an error."""
+    try:
+        return _convert(kind, data, "the content")  # type: ignore[no-any-return]
+    except TypeError as error:
+        raise InputError(f"{source}: {error}; correct it or delete the file") from None
+
+
+def _convert(kind: Any, value: Any, name: str) -> Any:
+    if isinstance(kind, UnionType):  # Always `X | None`.
+        return None if value is None else _convert(get_args(kind)[0], value, name)
+    expected: Any = dict if is_dataclass(kind) else int | float if kind is float else get_origin(kind) or kind
+    if not isinstance(value, expected):
+        raise TypeError(f"{name} has the wrong kind of value")
+    if isinstance(kind, type) and is_dataclass(kind):
+        given = [field for field in fields(kind) if field.name in value]
+        return kind(**{field.name: _convert(field.type, value[field.name], f'"{field.name}"') for field in given})
+    if expected is list:
+        return [_convert(get_args(kind)[0], item, name) for item in value]
+    if expected is dict:
+        return {key: _convert(get_args(kind)[1], item, f'"{key}"') for key, item in value.items()}
+    return value

@@ -1,10 +1,12 @@
 """Asking the model about as much of a day as its window holds."""
 
 from dataclasses import replace
+from datetime import date
 from pathlib import Path
 
 from wolftools.automation.consolidation.ledger import Day
 from wolftools.automation.consolidation.plan import FILES, BadAnswer, Known, Plan, parse_plan
+from wolftools.memory.dates import WEEKDAYS
 from wolftools.memory.draft import Draft
 from wolftools.memory.facts import fact_files
 from wolftools.memory.markdown import parse_facts
@@ -47,7 +49,15 @@ class Summariser:
             part, lines = self._first_part(day)
             known = self._related(draft, " ".join(lines))
             facts = [f"K{number}. {one_line(fact.text, 300)}" for number, fact in enumerate(known, 1)]
-            question = "\n".join(["Known facts:", *(facts or ["none"]), "", f"Entries of {day.day}:", *lines])
+            question = "\n".join(
+                [
+                    "Known facts:",
+                    *(facts or ["none"]),
+                    "",
+                    f"Entries of {day.day}, a {WEEKDAYS[date.fromisoformat(day.day).weekday()].capitalize()}:",
+                    *lines,
+                ]
+            )
             try:
                 return parse_plan(self._ask(question), part, known)
             except PromptTooLong:

@@ -13,10 +13,10 @@ from pathlib import Path
 from wolftools.automation.heartbeat.entries import Entry
 from wolftools.automation.heartbeat.idle import state_file
 from wolftools.automation.heartbeat.tail import Position
-from wolftools.automation.jobs.stored import restore
 from wolftools.workspace.files import check_version, read_json, write_json
 from wolftools.workspace.locks import locked
 from wolftools.workspace.paths import Workspace
+from wolftools.workspace.shapes import restore
 
 VERSION = 1
 WRONG_CLOCK_SECONDS = 30 * 86400

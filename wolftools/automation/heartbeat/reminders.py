@@ -7,13 +7,13 @@ from pathlib import Path
 
 from wolftools.automation.heartbeat.idle import reminders_folder
 from wolftools.automation.heartbeat.schedule import LAST_YEAR, Schedule, parse_schedule
-from wolftools.automation.jobs.stored import restore
 from wolftools.automation.jobs.terms import parse_duration
 from wolftools.workspace.errors import InputError, LimitError
 from wolftools.workspace.files import check_version, read_json, write_json
 from wolftools.workspace.names import encode_name, random_id
 from wolftools.workspace.paths import Workspace
 from wolftools.workspace.scope import Scope
+from wolftools.workspace.shapes import restore
 
 VERSION = 1
 PREFIX = "reminder-"

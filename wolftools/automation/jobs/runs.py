@@ -11,13 +11,13 @@ from datetime import datetime
 from itertools import islice
 from pathlib import Path
 
-from wolftools.automation.jobs.stored import restore
 from wolftools.automation.jobs.terms import Terms, slug
 from wolftools.workspace.errors import InputError, WolfError, warn
 from wolftools.workspace.files import check_version, read_json, write_json
 from wolftools.workspace.jsontext import Json
 from wolftools.workspace.paths import Workspace, file_stamp
 from wolftools.workspace.records import new_record
+from wolftools.workspace.shapes import restore
 
 VERSION = 1
 RUN_FILE = "run.json"

@@ -21,7 +21,8 @@ MOST_FOLDERS = 8
 MOST_MENTIONS = 200
 
 _NETWORK = re.compile(
-    r"://|/dev/(?:tcp|udp)|\bgit\b.*\b(?:push|pull|fetch|clone|ls-remote)\b|(?<![\w.-])(?:curl|wget|xh|https?|aria2c"
+    r"://|/dev/(?:tcp|udp)|(?m:^(?>.*?\bgit\b).*\b(?:push|pull|fetch|clone|ls-remote)\b)"
+    r"|(?<![\w.-])(?:curl|wget|xh|https?|aria2c"
     r"|lynx|w3m|links|ssh|scp|sftp|rsync|ftp|nc|ncat|socat|telnet|dig|nslookup|host|ping|gh|glab|s?mail|sendmail"
     r"|mutt|himalaya|notmuch|yt-dlp|wolf(?:-\w+)?)(?![\w./-])"
 )
