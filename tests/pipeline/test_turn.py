@@ -206,3 +206,11 @@ def test_approval_is_asked_on_the_terminal_inside_a_pipeline(wolf, model):
     terminal.send("y\n")
     terminal.expect("ok")
     assert terminal.finish() == 0 and (wolf.cwd / "made").exists()
+
+
+def test_a_key_split_between_streamed_pieces_is_masked(wolf, model):
+    wolf.write("secrets.env", "LAB_KEY=sk-very-secret-value\n")
+    model.script(Reply(["It is sk-ve", "ry-secret", "-value, yes", " ask"]))
+    *events, reply = wolf.run("wolf-turn", "--events", "guess").records
+    streamed = "".join(event["data"]["text"] for event in events if event["event"] == "llm.delta")
+    assert streamed == reply["text"] == "It is [redacted], yes ask"

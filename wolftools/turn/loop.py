@@ -153,7 +153,7 @@ class Loop:
     def _wind_up(self, status: str, code: str, reason: str) -> None:
         for call in open_calls(self.conversation.current):
             self._add(result_message(call, "failed", INTERRUPTED))
-        if partial := self.workspace.secrets.redact(self.stream.take_partial()):
+        if partial := self.stream.take_partial():
             self.outcome.text = partial
             self._add(Message(role="assistant", content=partial))
         self.outcome.end(status, code, reason)

@@ -28,7 +28,7 @@ def run_turn(
     """The reply record. With a `session`, whose lock the caller holds, the turn is recorded."""
     workspace, context = conversation.workspace, conversation.context
     recording = SessionRecording(session, conversation, episode=options.episode) if session else Recording()
-    stream = Stream(options.listener, passed_through(context))
+    stream = Stream(options.listener, passed_through(context), workspace.secrets)
     events = Events(workspace, context["turn_id"], None if context.get("bare") else context["session"], stream)
     control = Control(
         options.seconds or workspace.config.number("limits.turn_seconds", TURN_SECONDS, least=0.1),

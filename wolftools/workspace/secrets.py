@@ -78,6 +78,13 @@ class Secrets:
             masked = [self.redact(child) for child in value]
         return masked  # type: ignore[no-any-return]
 
+    def redact_so_far(self, text: str) -> tuple[str, str]:
+        """For text that is still arriving: what is safe to show, and an end that could be the start of a key."""
+        text = self.redact(text)
+        starts = (secret[:length] for secret in self._values for length in range(1, min(len(secret), len(text) + 1)))
+        safe = len(text) - max((len(start) for start in starts if text.endswith(start)), default=0)
+        return text[:safe], text[safe:]
+
 
 def _is_path(value: str) -> bool:
     return value.startswith("/") and os.path.exists(value)
