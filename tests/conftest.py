@@ -1,9 +1,13 @@
+import signal
+
 import pytest
 from hypothesis import settings
 from support.home import Home
 
 settings.register_profile("seeded", derandomize=True, max_examples=150, deadline=None, database=None)
 settings.load_profile("seeded")
+# A shell ignores Ctrl-C in what it starts with &, and the commands under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture

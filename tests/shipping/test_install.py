@@ -1,6 +1,7 @@
 """Installed outside the checkout, with the base dependencies alone. These reach the package index."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -69,7 +70,7 @@ def test_an_installed_copy_has_everything(home, server, clone, tmp_path, source,
     assert [made["outcome"] for made in reply["tool_calls"]] == ["success", "success"]
     assert "Wolf" in home.read("brain/identity/soul.md")
     assert "complete" in home.run("wolf", "--completions", "bash").out
-    assert "prompt_toolkit" in home.run("wolf-chat", status=1).err
+    assert re.search("pip install .*prompt.toolkit", home.run("wolf-chat", status=1).err)
     pages = {page.name for page in (tmp_path / "installed").rglob("share/man/man?/wolf*")}
     assert pages == {page.name for page in REPOSITORY.glob("man/man?/*")}
     if shutil.which("man"):
