@@ -1,1 +1,9 @@
 """One small module per command: parse, call, print."""
+
+import atexit
+import gc
+
+# Most commands are mostly imports, whose objects are never garbage. Looking through them, and again at exit,
+# would add a tenth to a turn.
+gc.set_threshold(30_000)
+atexit.register(gc.freeze)
