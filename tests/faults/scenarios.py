@@ -25,7 +25,7 @@ def turn(world, rng):
     flags = f"--allow shell_exec --model {rng.choice(APIS)}/test"
     message = f"'errand {token} now'"
     runs = yield rng.choice([f"wolf --json {flags} {message}", f"wolf-context {message} | wolf-turn {flags}"])
-    home.sh(f"wolf-turn {flags} 'still there?'")
+    assert "correct it" not in home.sh(f"wolf-turn {flags} 'still there?'").err, "a file needs repair by hand"
     on_the_line = entries(home)
     for done in succeeded(runs):
         own = [entry for entry in on_the_line if entry.get("turn_id") == done.record["turn_id"]]

@@ -24,7 +24,7 @@ def history(wolf, *flags):
 def test_a_session_resumes_from_its_log_alone(wolf, model):
     wolf.run("wolf", "one")
     first = wolf.read(LOG)
-    wolf.run("wolf", "two")
+    assert wolf.run("wolf", "two").err == ""
     wolf.run("wolf", "--session", "other", "elsewhere")
     wolf.sh(f"cd '{wolf.workspace}' && rm -r store brain/cortex.db* brain/prefrontal/.debug brain/hippocampus/episodes")
     assert history(wolf) == ["one", "two"]

@@ -108,8 +108,8 @@ class Assembler:
 
     def draft(self, history: History) -> tuple[Draft, Json]:
         """Replay the history as it was sent. If the prefix has changed anyway, take the chance to slim it."""
-        epoch = forget_epoch(self.workspace)
-        draft = self._fill(history, [*history.sent.get("capabilities", []), *self.matched])
+        epoch, sticky = forget_epoch(self.workspace), history.sent.get("capabilities")
+        draft = self._fill(history, [*(sticky if isinstance(sticky, list) else []), *self.matched])
         length = history.sent.get("length")  # What was added since, such as a reminder, changes no prefix.
         replayed = draft.messages[:-1][: length if isinstance(length, int) else None]
         reason = reset_reason(history.sent, fingerprint(epoch, draft.system, draft.tools, replayed))

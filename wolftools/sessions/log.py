@@ -12,8 +12,9 @@ from wolftools.workspace.shapes import Shape
 VERSION = 1
 CHUNK_BYTES = 32 * 1024
 
-_SHAPE: Shape = {"type": str, "id": str, "tags": dict[str, str] | None, "sent": dict[str, str | list[str]] | None}
+_SHAPE: Shape = {"type": str, "id": str, "tags": dict[str, str] | None}
 _SHAPE |= dict.fromkeys(("parentId", "targetId", "turn_id", "timestamp", "snapshot"), str | None)
+_SHAPE["sent"] = dict[str, str | int | list[str]] | None
 
 
 def lines_backward(path: Path, end: int | None = None) -> Iterator[tuple[int, bytes]]:
