@@ -15,7 +15,7 @@ from wolftools.workspace.files import decode
 
 CHUNK_BYTES = 32 * 1024
 
-_TURN_START = re.compile(r"\r?\n## \d\d:\d\d —".encode())  # Never found in UTF-16, which is therefore read whole.
+_TURN_START = re.compile(r"\n## \d\d:\d\d —".encode())  # Never found in UTF-16, which is therefore read whole.
 
 
 class Bookmark(NamedTuple):
@@ -37,6 +37,7 @@ def read_on(path: Path, mark: Bookmark) -> tuple[Bookmark, list[Entry], list[Ent
     except OSError as error:
         raise from_os_error(error, path) from None
     last = max((found.start() for found in _TURN_START.finditer(data)), default=0)
+    last -= data[:last].endswith(b"\r")  # Not in the pattern, which is quick only while it starts with a literal.
     earlier, latest = (decode(part, path, lenient=True) for part in (data[:last], data[last:]))
     following = Bookmark(mark.size + last, crc32(data[:last], mark.checksum), mark.lines + earlier.count("\n"))
     return mark, _entries(path, earlier, mark.lines), _entries(path, latest, following.lines), following
@@ -49,7 +50,7 @@ def _unread(path: Path, mark: Bookmark) -> tuple[Bookmark, bytes]:
         checksum = 0
         for start in range(0, mark.size, CHUNK_BYTES):
             checksum = crc32(file.read(min(CHUNK_BYTES, mark.size - start)), checksum)
-        if checksum == mark.checksum and _TURN_START.match(data := file.read()):
+        if checksum == mark.checksum and _TURN_START.match((data := file.read()).removeprefix(b"\r")):
             return mark, data
         file.seek(0)
         return Bookmark(), file.read()

@@ -1,6 +1,7 @@
 """Listening on a loopback port until a signal comes."""
 
 import errno
+import gc
 import signal
 import socket
 from collections.abc import Callable
@@ -47,6 +48,8 @@ def serve(workspace: Workspace, port: int | None, on_listening: Callable[[int, s
     for ending in (signal.SIGINT, signal.SIGTERM):
         signal.signal(ending, server.handle_exit)  # uvicorn sends it again when done, which must not kill us.
     warm_up()
+    gc.freeze()
+    gc.set_threshold(2000)  # Commands put off collecting garbage, which a daemon must not.
     with _listen(workspace, port) as listener, registered(workspace, port := listener.getsockname()[1]):
         on_listening(port, token)
         server.run([listener])
