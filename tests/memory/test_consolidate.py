@@ -57,7 +57,7 @@ def test_only_entries_added_later_are_sent_again(wolf, model):
     consolidate(wolf)
     day(wolf, "2026-03-10", "First", "Second")
     consolidate(wolf)
-    assert asked(model.requests[1]).endswith("2026-03-10:\n1. 09:00 Second")
+    assert asked(model.requests[1]).endswith("2026-03-10, a Tuesday:\n1. 09:00 Second")
 
 
 BAD_ANSWERS = {
