@@ -2,17 +2,17 @@
 
 import json
 import os
-import shutil
 import signal
 
 import pytest
 from support.home import BIN, wait_for
+from support.programs import needs
 
 from wolftools import api
 from wolftools.capabilities.calls import Caller
 from wolftools.workspace.control import Control, Stopped
 
-needs_node = pytest.mark.skipif(not shutil.which("node"), reason="node is not installed")
+needs_node = needs("node")
 
 
 def test_a_python_tool_gets_typed_arguments_and_may_print(tools):

@@ -1,14 +1,14 @@
 import os
 import re
 import shlex
-import shutil
 import signal
 
 import pytest
 from support.home import REPOSITORY, wait_for
+from support.programs import needs
 from support.scheduling import listed, schedule, sent
 
-needs_systemd = pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="systemd-analyze is not installed")
+needs_systemd = needs("systemd-analyze")
 AWKWARD = "my agent's 100% $HOME"
 
 

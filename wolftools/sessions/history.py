@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from wolftools.sessions.session import Session
 from wolftools.workspace.jsontext import Json
-from wolftools.workspace.messages import Message, blocks, check_message, without_riders
+from wolftools.workspace.messages import Message, blocks, without_riders
 from wolftools.workspace.text import escape_sections
 
 FEWEST_ENTRIES_READ = 3000
@@ -80,7 +80,7 @@ def group_turns(session: Session, newest_first: Iterable[Json]) -> list[Turn]:
         was_reset = was_reset or entry["type"] in ("reset", "compaction")
         if entry["type"] != "message":
             continue
-        message = check_message(entry.get("message"), f"{session.file}: entry {entry['id']}")
+        message = session.message_of(entry)
         messages = without_riders([message]) if was_reset else [message] if blocks(message) else []
         turn = Turn(entry.get("turn_id"), entry["id"], messages, bool(entry.get("outside")))
         if turns and turns[-1].id == turn.id:

@@ -6,12 +6,11 @@ from wolftools.sessions.inbox import Inbox
 from wolftools.sessions.pairs import INTERRUPTED, open_calls
 from wolftools.sessions.session import Session
 from wolftools.workspace.jsontext import Json
-from wolftools.workspace.messages import Message, calls_of, check_message, result_message
+from wolftools.workspace.messages import Message, calls_of, result_message
 
 
 def messages_in(session: Session, entries: list[Json]) -> list[Message]:
-    sources = ((entry, f"{session.file}: entry {entry['id']}") for entry in entries if entry["type"] == "message")
-    return [check_message(entry.get("message"), source) for entry, source in sources]
+    return [session.message_of(entry) for entry in entries if entry["type"] == "message"]
 
 
 def close_interrupted(session: Session) -> None:

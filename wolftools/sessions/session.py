@@ -9,6 +9,7 @@ from wolftools.workspace.errors import InputError
 from wolftools.workspace.files import append_text
 from wolftools.workspace.jsontext import Json, to_json
 from wolftools.workspace.locks import is_held, locked
+from wolftools.workspace.messages import Message, check_message
 from wolftools.workspace.names import encode_name, random_id
 from wolftools.workspace.paths import Workspace
 
@@ -81,6 +82,9 @@ class Session:
             return self._write(kind, durable, parentId=self.leaf(), **fields)
         with locked(self._tags_lock_file):  # Each turn repeats the tags, so that they are always near the end.
             return self._write(kind, durable, parentId=self.leaf(), **fields, tags=self.tags())
+
+    def message_of(self, entry: Json) -> Message:
+        return check_message(entry.get("message"), f"{self.file}: entry {entry['id']}")
 
     def tags(self) -> dict[str, str]:
         holders = (entry.get("tags") for _, entry in entries_backward(self.file, containing='"tags"'))

@@ -4,7 +4,7 @@ from textwrap import indent
 
 from wolftools.sessions.session import Session
 from wolftools.workspace.jsontext import Json
-from wolftools.workspace.messages import Block, block_text, blocks, check_message
+from wolftools.workspace.messages import Block, block_text, blocks
 from wolftools.workspace.records import new_record
 from wolftools.workspace.text import clip
 
@@ -21,7 +21,7 @@ def entry_record(session: Session, entry: Json) -> Json:
 def entry_text(session: Session, entry: Json) -> str:
     """Bodies are indented, so that no text can pass for the start of an entry."""
     if entry["type"] == "message":
-        message = check_message(entry.get("message"), f"{session.file}: entry {entry['id']}")
+        message = session.message_of(entry)
         body = "\n".join(filter(None, map(_block, blocks(message))))
         return f"{entry['id']} {message['role']}\n{indent(body, '    ')}"
     if entry["type"] == "compaction":
