@@ -14,6 +14,7 @@ from wolftools.base.control import Control
 from wolftools.base.errors import LimitError, WolfError, warn
 from wolftools.base.locks import is_held, locked
 from wolftools.base.names import timed_id
+from wolftools.base.paths import is_under
 from wolftools.base.remade import BYTECODE
 from wolftools.base.text import clip, some_of
 from wolftools.tools.caller import NotKept
@@ -50,7 +51,7 @@ class Watch(NamedTuple):
     background: bool = False
 
     def covers(self, path: str) -> bool:
-        return _is_under(path, self.roots) and (self.area is None or _is_under(path, self.area))
+        return is_under(path, self.roots) and (self.area is None or is_under(path, self.area))
 
 
 @dataclass
@@ -204,7 +205,7 @@ def watches(store: Store) -> list[Watch]:
 def _watched_roots(store: Store, paths: Sequence[str]) -> set[str]:
     """Those in which a running command could change one of these paths too."""
     covering = (watch for watch in watches(store) if any(map(watch.covers, paths)))
-    return {root for watch in covering for root in watch.roots if any(_is_under(path, [root]) for path in paths)}
+    return {root for watch in covering for root in watch.roots if any(is_under(path, [root]) for path in paths)}
 
 
 def _look(store: Store, root: str, check: Callable[[], object] = lambda: None) -> Scan:
@@ -262,10 +263,6 @@ def _remove_half_written(folder: Path, start: float, end: float) -> None:
             if start <= (written := (folder / name).lstat().st_mtime) <= end:
                 time.sleep(max(written + DYING_SECONDS - time.time(), 0))  # A live writer has renamed it by then.
                 (folder / name).unlink(missing_ok=True)
-
-
-def _is_under(path: str, folders: Sequence[str]) -> bool:
-    return any(f"{path}/".startswith(f"{folder}/") for folder in folders)
 
 
 def _marker(store: Store, watch: Watch) -> Path:

@@ -7,8 +7,6 @@ by the file systems of macOS.
 import os
 import re
 import stat
-from collections import deque
-from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -139,7 +137,7 @@ class SecretFiles:
             return reason
         if place := self.covered_by(folder):
             return f"it covers {place}, which may hold secrets"
-        for count, entry in enumerate(_walk(folder, follow_links=follow_links)):
+        for count, entry in enumerate(walk(folder, follow_links=follow_links)):
             if count >= MAX_FILES_SEARCHED:
                 return f"{folder} holds too many files to check for secrets"
             if SECRET_NAME.fullmatch(entry.name) or _has_other_names(entry) or (follow_links and entry.is_symlink()):
@@ -243,16 +241,3 @@ def _leads_through_kernel(path: Path) -> bool:
             ahead[:0] = Path(os.readlink(here)).parts
             here = here.parent
     return here == Path("/dev")
-
-
-def _walk(folder: Path, *, follow_links: bool) -> Iterator[os.DirEntry[str]]:
-    waiting, seen = deque([str(folder)]), {str(folder)}
-    while waiting:
-        with suppress(OSError), os.scandir(waiting.popleft()) as entries:
-            for entry in entries:
-                yield entry
-                if entry.is_dir(follow_symlinks=False):
-                    waiting.append(entry.path)
-                elif follow_links and os.path.isdir(entry) and (target := os.path.realpath(entry)) not in seen:
-                    seen.add(target)
-                    waiting.append(target)

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from wolftools.base.errors import WolfError
 from wolftools.base.jsontext import Json
-from wolftools.base.paths import real
+from wolftools.base.paths import is_under, real
 from wolftools.base.remade import is_remade
 from wolftools.tools.caller import Caller
 from wolftools.tools.gate import project_files, protected
@@ -68,8 +68,11 @@ class Plan(Struct):
     network: Network | None = None
 
     def is_writable(self, path: Path) -> bool:
-        # As text, since it is asked hundreds of times before each command.
-        return f"{path}/".startswith(tuple(f"{place.rstrip('/')}/" for place in self.writable))
+        return is_under(path, self.writable)
+
+    @property
+    def installs(self) -> bool:
+        return bool(self.network and self.network.indexes)
 
 
 def plan_for(workspace: Workspace, arguments: Json, caller: Caller, findings: Findings, *, background: bool) -> Plan:

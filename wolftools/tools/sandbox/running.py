@@ -194,7 +194,7 @@ class Sandbox:
     def _set_aside(self) -> list[Path]:
         """A package works without the instructions that came with it, so an install has not failed for those."""
         undone = self._sweeper.undone if self._sweeper else []
-        if self._plan.network and self._plan.network.indexes:
+        if self._plan.installs:
             return [path for path in undone if not any(is_remade(str(folder)) for folder in path.parents)]
         return undone
 

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
-from wolftools.base.paths import links_to, real, walk
+from wolftools.base.paths import is_under, links_to, real, walk
 from wolftools.base.remade import is_remade
 from wolftools.tools.gate.home import is_hidden_name
 from wolftools.tools.gate.project_files import GUARDED_NAMES, run_by_git
@@ -50,9 +50,7 @@ class Survey:
         if not plan.reads_named_only:
             self._search()
         linked_out = self._sort_hard_links()
-        # An install adds a package beside the others, so their folder must not stand in for them.
-        most = MAX_MOUNTS_FOR_INSTALL if plan.network and plan.network.indexes else MAX_MOUNTS
-        self.unkept = _fewest({path for path in (*map(Path, unkept), *linked_out) if plan.is_writable(path)}, most)
+        self.unkept = _fewest({*map(Path, unkept), *linked_out}, plan)
         self.by_name = set(filter(plan.is_writable, self.by_name))
         self.by_place = {path for path in self.by_place if plan.is_writable(path) and str(path) not in plan.writable}
         project = plan.project if plan.changes_project else None
@@ -151,8 +149,7 @@ class Survey:
 
     def _is_doomed(self, path: str) -> bool:
         """It came with a package that the command deletes first of all, and a mount would stop that half way."""
-        is_removed = any(f"{path}/".startswith(f"{place}/") for place in self._plan.removed)
-        return is_removed and os.path.dirname(path) in self._remade
+        return is_under(path, self._plan.removed) and os.path.dirname(path) in self._remade
 
     def _note_guarded(self, path: Path, in_package: bool) -> None:
         if in_package and path.name != ".git":  # It may be deleted with its package, but not changed.
@@ -173,12 +170,12 @@ class Survey:
         """Hide those that lead to a secret. Returns those through which a write would leave the writable places."""
         linked_out: list[Path] = []
         secret_inodes = {inode(path) for path in self.hidden}
-        writable = tuple(f"{place}/" for place in self._plan.writable)
         for (number, names), paths in self._hard_links.items():
             own = [path for path in paths if os.path.dirname(path) not in self._remade]
+            inside = [path for path in paths if is_under(path, self._plan.writable)]
             if number in secret_inodes or (own and len(paths) < names and self._secrets.holds_inode(number)):
                 self.hidden.update(map(Path, paths))
-            elif len(inside := [path for path in paths if f"{path}/".startswith(writable)]) < names:
+            elif len(inside) < names:
                 kept = (path for path in inside if not self._is_doomed(path))
                 linked_out += (Path(path if path in own else _package_of(path)) for path in kept)
         return linked_out
@@ -190,8 +187,11 @@ def _package_of(file: str) -> str:
     return package[0] if package else os.path.dirname(file)
 
 
-def _fewest(paths: set[Path], most: int) -> set[Path]:
-    """The same files and perhaps more, by naming the folders of the deepest in their place."""
+def _fewest(paths: set[Path], plan: Plan) -> set[Path]:
+    """The writable ones and perhaps more, by naming the folders of the deepest in their place."""
+    # An install adds a package beside the others, so their folder must not stand in for them.
+    most = MAX_MOUNTS_FOR_INSTALL if plan.installs else MAX_MOUNTS
+    paths = set(filter(plan.is_writable, paths))
     while len(paths) > most:
         deepest = max(len(path.parts) for path in paths)
         paths = {path.parent if len(path.parts) == deepest else path for path in paths}

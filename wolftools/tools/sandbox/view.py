@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
-from wolftools.base.paths import links_to, real
+from wolftools.base.paths import is_under, links_to, real
 from wolftools.tools.gate.home import cache_home, is_hidden_name
 from wolftools.tools.sandbox.plan import Plan
 from wolftools.tools.sandbox.survey import Survey
@@ -51,9 +51,9 @@ def _hide(plan: Plan, survey: Survey, view: dict[Path, Access]) -> None:
         if _nearest(path, view) == "hidden" or not (is_shown(path, view) or str(path) in plan.hidden):
             continue
         inside = f"{path}/"
-        through = tuple(f"{place}/" for place in plan.writable if place.startswith(inside))
+        through = [place for place in plan.writable if place.startswith(inside)]
         for other in [other for other in view if str(other).startswith(inside)]:
-            if not f"{other}/".startswith(through):
+            if not is_under(other, through):
                 del view[other]
         view[path] = "empty" if through else "hidden"
 
