@@ -131,6 +131,15 @@ def test_file_tools_are_free_in_a_trusted_project_less_what_is_guarded(project):
     assert decide("a.py", guest=True) == "confirm"
 
 
+def test_hooks_stay_guarded_through_a_chain_of_included_settings(project):
+    project.git("config", "include.path", "../first.cfg")
+    (project.root / "first.cfg").write_text('[include] path = "second.cfg"')
+    (project.root / "second.cfg").write_text("[Core]\nhooksPath = checks ; ours\n[include]\npath = .git/../first.cfg\n")
+    names = ("first.cfg", "second.cfg", "checks/pre-commit", "other.cfg")
+    decisions = [project.tools.decide("file_write", {"path": name, "content": ""}) for name in names]
+    assert decisions == ["confirm", "confirm", "confirm", "allow"]
+
+
 def test_with_the_sandbox_off_there_are_no_prefixes(repository):
     repository.home.write("brain/config.json", '{"version": 1, "sandbox": false}')
     verdict = repository.verdict("git commit -m x")

@@ -39,9 +39,8 @@ _TOOLCHAIN_VARIABLES = (
     *("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"),
 )
 _GIT_CONFIG = (".gitconfig", ".config/git/config", ".config/git/ignore", ".config/git/attributes")
-_NAMED_BY_GIT = re.compile(
-    r'^\s*(?:path|excludesfile|attributesfile|hookspath|template)\s*=\s*(?:"([^"\n]+)"|([^#;\n]+))', re.I | re.M
-)
+_GIT_SETTING = re.compile(r'^(?:\s*\[[^]\n]*\])?\s*(\w+)\s*=\s*(?:"([^"\n\0]+)"|([^#;\n\0]+))', re.MULTILINE)
+_NAMING_A_FILE = ("excludesfile", "attributesfile", "hookspath", "template")
 _BESIDE_PROGRAMS = ("lib", "lib64", "libexec", "include", "pyvenv.cfg")
 _SYSTEM_PROGRAMS = ("/bin", "/sbin", "/usr/bin", "/usr/sbin")
 _MOVED_BY = ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME")
@@ -131,11 +130,24 @@ def _git_config(home: Path) -> list[Path]:
     found = [home / name for name in _GIT_CONFIG]
     if os.path.isabs(moved := os.environ.get("XDG_CONFIG_HOME", "")):
         found += [Path(moved, "git", name) for name in ("config", "ignore", "attributes")]
+    files = with_git_includes(found)
+    return files + [file.parent / name for file in files for name in git_paths(file, *_NAMING_A_FILE)]
+
+
+def git_paths(config: Path, *keys: str) -> list[str]:
+    """The paths that one of git's config files gives for these keys, in any section."""
+    settings = _GIT_SETTING.findall(text_if_readable(config))
+    return [os.path.expanduser((quoted or bare).strip()) for key, quoted, bare in settings if key.lower() in keys]
+
+
+def with_git_includes(configs: list[Path]) -> list[Path]:
+    """These config files, and all that they include, whatever the condition."""
+    found, read = list(configs), set()
     for file in found:  # It grows as included files are found.
-        for match in _NAMED_BY_GIT.findall(text_if_readable(file)):
-            named = Path(os.path.normpath(file.parent / os.path.expanduser("".join(match).strip())))
-            if named not in found:
-                found.append(named)
+        place = real(file.parent) / file.name
+        if place not in read:
+            read.add(place)
+            found += [file.parent / name for name in git_paths(file, "path")]
     return found
 
 

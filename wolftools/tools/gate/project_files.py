@@ -1,7 +1,6 @@
 """What stays guarded in a trusted project: the files that steer later turns, or that run outside the sandbox."""
 
 import os
-import re
 import sys
 from contextlib import suppress
 from functools import partial
@@ -11,6 +10,7 @@ from wolftools.base.child import absolute_entries
 from wolftools.base.files import text_if_readable
 from wolftools.base.paths import real, within
 from wolftools.tools.caller import Caller
+from wolftools.tools.gate.home import git_paths, with_git_includes
 from wolftools.workspace.instructions import guarded_imports
 from wolftools.workspace.job_copies import ORIGINAL_LINK, copy_holding, originals_of
 from wolftools.workspace.paths import Workspace
@@ -21,11 +21,6 @@ _GUARDED = (*INSTRUCTION_FILES, ".git", ".envrc", ".githooks", ".husky", *_OTHER
 GUARDED_NAMES = frozenset(map(str.casefold, _GUARDED))
 # What in a git folder makes git run a program, or take its settings from elsewhere.
 GUARDED_IN_GIT = ("config", "config.worktree", "hooks", "commondir", "gitdir", "modules", "worktrees")
-
-_HOOKS_PATH = re.compile(
-    r'^(?:\s*\[core\])?\s*hookspath\s*=\s*(?:"([^"\n]+)"|([^#;\n]+))', re.IGNORECASE | re.MULTILINE
-)
-_INCLUDE = re.compile(r'^\s*path\s*=\s*(?:"([^"\n]+)"|([^#;\n]+))', re.IGNORECASE | re.MULTILINE)
 
 
 def trusted_project(workspace: Workspace, caller: Caller) -> Path | None:
@@ -95,10 +90,9 @@ def run_by_git(repository: Path) -> list[Path]:
     """Its git folders, and the hooks and settings that it keeps outside them."""
     found = git_folders(repository)
     for folder in list(found):
-        settings = text_if_readable(folder / "config")
-        included = [folder / os.path.expanduser("".join(match).strip()) for match in _INCLUDE.findall(settings)]
-        settings += "".join(map(text_if_readable, [*included, Path.home() / ".gitconfig"]))
-        hooks = [repository / os.path.expanduser("".join(match).strip()) for match in _HOOKS_PATH.findall(settings)]
+        own, *included = with_git_includes([folder / "config"])
+        configs = (own, *included, Path.home() / ".gitconfig")
+        hooks = [repository / name for config in configs for name in git_paths(config, "hookspath")]
         found += included + hooks
         for hook_folder in (folder / "hooks", *hooks):  # A hook is often a link to a script of the project's.
             with suppress(OSError):
