@@ -164,6 +164,12 @@ def test_git_asks_before_it_shows_a_tracked_secret(planted):
     assert list(filter(planted.allows, ["git grep PASSWORD", "git diff --cached", "git status"])) == ["git status"]
 
 
+def test_git_asks_before_it_shows_content_if_the_tracked_files_cannot_be_listed(planted):
+    assert planted.allows("git show")
+    planted.run("echo damaged > .git/index")
+    assert not planted.allows("git show")
+
+
 @pytest.mark.skipif(os.uname().sysname != "Linux", reason="the tables also list what only GNU programs have")
 def test_the_real_programs_have_the_listed_options_and_take_values_as_relied_on(planted):
     wrong = []

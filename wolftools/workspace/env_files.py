@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from wolftools.base.errors import WolfError
-from wolftools.base.files import decode, read_bytes, text_if_readable
+from wolftools.base.files import decode, read_bytes
 from wolftools.base.ignoring import NEVER_WANTED
 from wolftools.base.paths import walk
 from wolftools.base.secret_shapes import url_passwords
-from wolftools.workspace.git import git
+from wolftools.workspace.git import index_stamp, tracked_files
 from wolftools.workspace.job_copies import originals_of
 from wolftools.workspace.paths import Workspace, file_stamp
 from wolftools.workspace.projects import project_of, repository_of
@@ -44,7 +44,7 @@ def env_files(workspace: Workspace, folder: Path) -> set[Path]:
         return set()
     tracked = tracked_secrets(repository) if repository else ()
     if repository and tracked is None:  # Git cannot say which are tracked, so all count.
-        tracked = _all_under(repository, _index_stamp(repository))
+        tracked = _all_under(repository, index_stamp(repository))
     found = {file for file in tracked or () if ENV_NAME.fullmatch(file.name)}
     for place in filter(None, {folder, repository, project_of(workspace, folder), *originals_of(workspace, folder)}):
         with suppress(OSError):
@@ -54,7 +54,7 @@ def env_files(workspace: Workspace, folder: Path) -> set[Path]:
 
 def tracked_secrets(repository: Path) -> tuple[Path, ...] | None:
     """The env files and SSH keys that git tracks, in submodules too. None if it cannot say."""
-    return _tracked(repository, _index_stamp(repository))
+    return _tracked(repository, index_stamp(repository))
 
 
 def is_template(name: str) -> bool:
@@ -121,16 +121,10 @@ def _read(file: Path, _stamp: object) -> EnvSecrets:
     return secrets_in(text, template=is_template(file.name))
 
 
-def _index_stamp(repository: Path) -> object:
-    elsewhere = text_if_readable(repository / ".git").removeprefix("gitdir:").strip()  # A work tree or a submodule.
-    return file_stamp(repository / (elsewhere or ".git") / "index")
-
-
 @lru_cache(maxsize=16)
 def _tracked(repository: Path, _stamp: object) -> tuple[Path, ...] | None:
-    try:
-        names = git(repository, "ls-files", "-z", "--recurse-submodules").split("\0")
-    except (WolfError, OSError):
+    names = tracked_files(repository, submodules=True)
+    if names is None:
         return None
     return tuple(repository / name for name in names if _ENV_OR_KEY.fullmatch(name.rpartition("/")[2]))
 

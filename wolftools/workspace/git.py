@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 from wolftools.base.child import absolute_entries
@@ -11,7 +12,8 @@ from wolftools.base.conflicts import conflict_in, is_conflict_copy
 from wolftools.base.errors import WolfError, warn
 from wolftools.base.files import append_text, decode, read_bytes, read_json, read_text, write_file
 from wolftools.base.locks import locked
-from wolftools.workspace.paths import Workspace
+from wolftools.workspace.paths import Workspace, file_stamp
+from wolftools.workspace.projects import git_folders
 from wolftools.workspace.queue import tell_owner
 from wolftools.workspace.secrets import keys_in
 
@@ -29,6 +31,7 @@ _FIXED_SETTINGS = (
 )
 _UNDER_WAY = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "rebase-merge", "rebase-apply")
 HEADING = "# Kept out of git by wolf-init"
+LISTING_SECONDS = 60  # Git would wait for ever on an index that is a pipe.
 NAMES_AT_ONCE = 200  # A command line has a limit.
 _WITHHELD, _END = "# Files that hold a key, listed afresh by each nightly commit\n", "# End of that list\n"
 IGNORED = (
@@ -48,7 +51,7 @@ IGNORED = (
 )
 
 
-def git(folder: Path, *arguments: str, index: Path | None = None, stdin: str = "") -> str:
+def git(folder: Path, *arguments: str, index: Path | None = None, stdin: str = "", timeout: float | None = None) -> str:
     """Run git on the repository at `folder` itself, never on one above it. `index` stands in for its own."""
     environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
     environment |= {
@@ -68,6 +71,7 @@ def git(folder: Path, *arguments: str, index: Path | None = None, stdin: str = "
             env=environment,
             input=os.fsencode(stdin),
             capture_output=True,
+            timeout=timeout,
             check=False,
         )
     except FileNotFoundError:
@@ -79,12 +83,23 @@ def git(folder: Path, *arguments: str, index: Path | None = None, stdin: str = "
     return os.fsdecode(done.stdout)
 
 
-def tracked_files(repository: Path, *within: str) -> list[str]:
-    """In order. None if there is no git, or it cannot read the repository."""
+def tracked_files(repository: Path, *, submodules: bool = False) -> tuple[str, ...] | None:
+    """In order. None if there is no git, or it cannot read the repository. Git is asked once for each index."""
+    return _tracked_files(repository, submodules, index_stamp(repository))
+
+
+def index_stamp(repository: Path) -> int:
+    return hash(tuple(file_stamp(folder / "index") or 0 for folder in git_folders(repository)))
+
+
+@lru_cache(maxsize=16)
+def _tracked_files(repository: Path, submodules: bool, _stamp: int) -> tuple[str, ...] | None:
+    options = ["--recurse-submodules"] if submodules else []
     try:
-        return sorted(git(repository, "ls-files", "-z", "--", *within).split("\0")[:-1])
-    except WolfError:
-        return []
+        listed = git(repository, "ls-files", "-z", *options, timeout=LISTING_SECONDS)
+    except (WolfError, OSError, subprocess.TimeoutExpired):
+        return None
+    return tuple(sorted(listed.split("\0")[:-1]))
 
 
 def start_versioning(workspace: Workspace) -> None:

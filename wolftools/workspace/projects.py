@@ -15,7 +15,9 @@ from msgspec import Struct
 
 from wolftools.base.birth import birth_time, birthmark
 from wolftools.base.errors import InputError
+from wolftools.base.files import text_if_readable
 from wolftools.base.locks import locked
+from wolftools.base.paths import real
 from wolftools.base.state import State, load_state, save_state
 from wolftools.records.scope import DEFAULT_SESSION
 from wolftools.workspace.job_copies import copy_holding, originals_of
@@ -92,6 +94,15 @@ def project_session(root: Path) -> str:
 def repository_of(folder: Path) -> Path | None:
     folder = Path(os.path.realpath(folder))
     return next((root for root in (folder, *folder.parents) if os.path.lexists(root / ".git")), None)
+
+
+def git_folders(repository: Path) -> list[Path]:
+    """Its git folder; for a linked work tree, the shared one too."""
+    own = repository / ".git"
+    if os.path.isfile(own):
+        own = repository / text_if_readable(own).removeprefix("gitdir:").strip()
+    folders = dict.fromkeys(map(real, (own, own / text_if_readable(own / "commondir").strip())))
+    return [folder for folder in folders if os.path.isfile(folder / "HEAD")]
 
 
 def why_untrustable(workspace: Workspace, root: Path) -> str | None:

@@ -16,12 +16,11 @@ from wolftools.base.files import text_if_readable, write_file
 from wolftools.base.paths import real, walk
 from wolftools.base.remade import is_remade
 from wolftools.base.state import load_state, save_state
-from wolftools.tools.gate.project_files import git_folders
 from wolftools.tools.gate.protected import is_named_like_a_secret
 from wolftools.workspace.git import git, holds_key, tracked_files
 from wolftools.workspace.job_copies import ORIGINAL_LINK, JobCopy, copies_folder, record_file
 from wolftools.workspace.paths import Workspace
-from wolftools.workspace.projects import project_of, repository_of
+from wolftools.workspace.projects import git_folders, project_of, repository_of
 
 UNCOMMITTED = "Uncommitted work, as the job found it"
 
@@ -47,7 +46,7 @@ def make_copy(workspace: Workspace, run_id: str, original: Path, check: Callable
     remove_copy(workspace, run_id)
     root = copies_folder(workspace) / run_id / original.name
     head = _commit_at(original, "HEAD")
-    copy_files(workspace, original, root, set(tracked_files(original)), check)
+    copy_files(workspace, original, root, set(tracked_files(original) or ()), check)
     (root.parent / ORIGINAL_LINK).symlink_to(original)
     _copy_history(original, root, head)
     status = git(original, "--no-optional-locks", "status", "--porcelain", "-z", "--no-renames", "-uall")

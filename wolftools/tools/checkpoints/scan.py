@@ -16,9 +16,7 @@ from typing import NamedTuple
 from wolftools.base.remade import is_remade
 from wolftools.tools.checkpoints.states import ABSENT, TEMPORARY, cause_of, identity, kind_of, remade_state, state_of
 from wolftools.tools.checkpoints.store import Change, Store
-from wolftools.tools.gate.project_files import git_folders
-from wolftools.workspace.git import tracked_files
-from wolftools.workspace.paths import file_stamp
+from wolftools.workspace.git import index_stamp, tracked_files
 
 _SECOND = 10**9
 # What wolftools itself writes while a command runs: copies of results, and the records of jobs.
@@ -196,7 +194,7 @@ class _Tracked:
 
     def __init__(self) -> None:
         self._repository: Callable[[str], Path | None] = cache(self._find)
-        self._stamp, self._names = cache(_index_stamp), cache(tracked_files)
+        self._stamp, self._names = cache(index_stamp), cache(tracked_files)
 
     def stamp(self, folder: str) -> int:
         return self._stamp(repository) if (repository := self._repository(folder)) else 0
@@ -205,18 +203,14 @@ class _Tracked:
         """This file, or any under this folder."""
         if not (repository := self._repository(folder)):
             return False
-        names, path = self._names(repository), f"{folder}/{name}".removeprefix(f"{repository}/")
+        names, path = self._names(repository) or (), f"{folder}/{name}".removeprefix(f"{repository}/")
         at, under = bisect_left(names, path), bisect_left(names, f"{path}/")
-        return names[at : at + 1] == [path] or "".join(names[under : under + 1]).startswith(f"{path}/")
+        return path in names[at : at + 1] or "".join(names[under : under + 1]).startswith(f"{path}/")
 
     def _find(self, folder: str) -> Path | None:
         if os.path.lexists(f"{folder}/.git"):
             return Path(folder)
         return None if folder == "/" else self._repository(os.path.dirname(folder))
-
-
-def _index_stamp(repository: Path) -> int:
-    return hash(tuple(file_stamp(folder / "index") or 0 for folder in git_folders(repository)))
 
 
 def _split(names: bytes) -> list[bytes]:

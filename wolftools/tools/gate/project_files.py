@@ -7,14 +7,20 @@ from functools import partial
 from pathlib import Path
 
 from wolftools.base.child import absolute_entries
-from wolftools.base.files import text_if_readable
 from wolftools.base.paths import real, within
 from wolftools.tools.caller import Caller
 from wolftools.tools.gate.home import git_paths, with_git_includes
 from wolftools.workspace.instructions import guarded_imports
 from wolftools.workspace.job_copies import ORIGINAL_LINK, copy_holding, originals_of
 from wolftools.workspace.paths import Workspace
-from wolftools.workspace.projects import INSTRUCTION_FILES, project_of, repository_of, trusted_projects, why_untrustable
+from wolftools.workspace.projects import (
+    INSTRUCTION_FILES,
+    git_folders,
+    project_of,
+    repository_of,
+    trusted_projects,
+    why_untrustable,
+)
 
 _OTHER_AGENTS = (".claude", ".codex", ".mcp.json", "AGENTS.override.md", "CLAUDE.local.md")
 _GUARDED = (*INSTRUCTION_FILES, ".git", ".envrc", ".githooks", ".husky", *_OTHER_AGENTS)
@@ -75,15 +81,6 @@ def programs_in(project: Path) -> list[Path]:
     if os.path.islink(project.parent / ORIGINAL_LINK) and project.parent.parent.name == "copies":
         found += [project / folder.relative_to(original) for folder in programs_in(original)]  # They take their place.
     return found
-
-
-def git_folders(repository: Path) -> list[Path]:
-    """Its git folder; for a linked work tree, the shared one too."""
-    own = repository / ".git"
-    if os.path.isfile(own):
-        own = repository / text_if_readable(own).removeprefix("gitdir:").strip()
-    folders = dict.fromkeys(map(real, (own, own / text_if_readable(own / "commondir").strip())))
-    return [folder for folder in folders if os.path.isfile(folder / "HEAD")]
 
 
 def run_by_git(repository: Path) -> list[Path]:

@@ -2,17 +2,16 @@
 
 import os
 import re
-import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from wolftools.base.child import absolute_entries
 from wolftools.base.files import text_if_readable
 from wolftools.base.paths import real
 from wolftools.tools.gate.protected import SecretFiles, is_named_like_a_secret
 from wolftools.tools.gate.shell_programs import ANYTHING, Program, Read, sort_arguments
 from wolftools.tools.gate.shell_syntax import NotUnderstood, Word, shallow
+from wolftools.workspace.git import tracked_files
 
 _DIFFS = (
     "stat shortstat numstat name-only name-status summary patch no-patch unified word-diff color no-color check "
@@ -99,14 +98,12 @@ def runs_only_git(cwd: Path) -> bool:
 
 
 def tracked_secret(repository: Path, secrets: SecretFiles) -> Path | None:
-    """A secret file that git would show, and that no mask would cover. `look` has checked the repository's settings."""
-    argv, environment = ["git", "ls-files", "-z"], os.environ | {"PATH": absolute_entries("PATH") or os.defpath}
-    try:
-        listed = subprocess.run(argv, cwd=repository, env=environment, capture_output=True, timeout=10, check=False)
-    except (OSError, subprocess.TimeoutExpired):
-        raise NotUnderstood(f"the files of {repository} could not be listed") from None
+    """A secret file that git would show, and that no mask would cover. The whole repository, if git cannot say."""
+    names = tracked_files(repository)
+    if names is None:
+        return repository
     closed = [place for place in secrets.home.closed_elsewhere if place.is_relative_to(repository)]
-    for name in os.fsdecode(listed.stdout).split("\0")[:-1]:
+    for name in names:
         path = repository / name
         if secrets.by_name(path) or any(map(path.is_relative_to, closed)):
             return path

@@ -6,12 +6,13 @@ from itertools import groupby, takewhile
 from pathlib import Path
 
 from wolftools.base.errors import WolfError
-from wolftools.tools.gate.project_files import git_folders, run_by_git, why_guarded
+from wolftools.tools.gate.project_files import run_by_git, why_guarded
 from wolftools.tools.gate.protected import is_named_like_a_secret
 from wolftools.tools.gate.rules import Stage
 from wolftools.tools.gate.shell_reach import BRANCHING, STAGING
 from wolftools.tools.gate.shell_syntax import Command
 from wolftools.workspace.git import git
+from wolftools.workspace.projects import git_folders
 
 MAX_SWITCHED = 500  # Files that differ between two branches; each is checked.
 

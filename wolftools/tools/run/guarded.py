@@ -23,7 +23,6 @@ from wolftools.tools.caller import Caller
 from wolftools.tools.checkpoints.store import Change, TurnEntry
 from wolftools.tools.checkpoints.watching import Scope, checkpoint
 from wolftools.tools.gate.file_access import named_path
-from wolftools.tools.gate.project_files import git_folders
 from wolftools.tools.gate.rules import Findings, Proposal
 from wolftools.tools.gate.shell_git import runs_only_git
 from wolftools.tools.run.keeper import ORDERS_VARIABLE, Orders
@@ -32,7 +31,7 @@ from wolftools.tools.sandbox.engine import forget_engine
 from wolftools.tools.sandbox.plan import plan_for
 from wolftools.tools.sandbox.running import ASK_FOR_MORE, Sandbox
 from wolftools.workspace.paths import Workspace
-from wolftools.workspace.projects import project_of, repository_of
+from wolftools.workspace.projects import git_folders, project_of, repository_of
 
 STARTS = 3  # Bubblewrap fails before anything runs if a file that it should hide has just gone.
 _SHIPPED_SHELL = Path(__file__).parents[2] / "plugins/shell.py"

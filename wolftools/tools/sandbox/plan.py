@@ -23,7 +23,7 @@ from wolftools.tools.sandbox.marks import network_name
 from wolftools.workspace.git import git
 from wolftools.workspace.job_copies import originals_of
 from wolftools.workspace.paths import Workspace
-from wolftools.workspace.projects import repository_of
+from wolftools.workspace.projects import git_folders, repository_of
 from wolftools.workspace.runtime import runtime_folder
 
 MAX_MATCHES = 200
@@ -95,8 +95,8 @@ def plan_for(workspace: Workspace, arguments: Json, caller: Caller, findings: Fi
     searched = named + python_path()
     repositories = set(filter(None, map(repository_of, (cwd, caller.cwd))))
     searched += [folder for folder in (cwd, caller.cwd, *repositories) if real(folder) != secrets.home.root]
-    git_folders = (folder for repository in repositories for folder in project_files.git_folders(repository))
-    opened += [folder for folder in git_folders if not secrets.home.closes(folder)]  # A work tree's lies elsewhere.
+    for repository in repositories:  # A work tree's git folder lies elsewhere.
+        opened += [folder for folder in git_folders(repository) if not secrets.home.closes(folder)]
     searched += [cwd] if _READS_FOLDERS.search(line.text) else []
     searched = [folder for folder in searched if os.path.isdir(folder) and not secrets.home.closes(real(folder))]
 
@@ -162,7 +162,7 @@ def _writable(
         writable += _ignored_in(project, findings.secrets) if background else [project]
         read_only += [*protected.ProtectedFiles(workspace).places, *project_files.programs_in(project)]
         read_only += protected.prompt_places(workspace, sources=caller.tainted)
-    for folder in project_files.git_folders(findings.repository) if findings.repository else []:
+    for folder in git_folders(findings.repository) if findings.repository else []:
         writable.append(folder)
         read_only += [folder / name for name in project_files.GUARDED_IN_GIT]
     return writable, read_only
