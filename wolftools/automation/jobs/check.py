@@ -11,12 +11,12 @@ from wolftools.base.jsontext import Json
 from wolftools.base.text import head_and_tail
 from wolftools.tools.caller import Caller, Result
 from wolftools.tools.registry.catalog import load_catalog
+from wolftools.tools.registry.declarations import SHELL_TOOL
 from wolftools.tools.sandbox import engine
 from wolftools.tools.toolbox import Toolbox
 from wolftools.workspace.events import Events
 from wolftools.workspace.paths import Workspace
 
-SHELL = "shell_exec"
 OUTPUT_CHARACTERS = 8000
 MAX_WITHOUT_CHANGE = 3
 MAX_WITH_THE_SAME_FAILURE = 6
@@ -34,7 +34,7 @@ class Checker:
 
     def refuse_if_unusable(self) -> None:
         """Before anything is spent. Nobody may be there to approve the check when it is due."""
-        verdict = self._toolbox.check(SHELL, self._arguments(), self._caller)
+        verdict = self._toolbox.check(SHELL_TOOL, self._arguments(), self._caller)
         if verdict.decision == "block" or (verdict.decision == "confirm" and not self._confined):
             remedy = "choose another, or allow it with a rule" if verdict.remember else "choose another"
             if verdict.remember and not self._run.terms.model_chose_check:
@@ -45,7 +45,7 @@ class Checker:
         self.refuse_if_unusable()
         call = self._toolbox.call_confined if self._confined else self._toolbox.call
         with closing(self._toolbox):
-            return call(SHELL, self._arguments(), self._caller)
+            return call(SHELL_TOOL, self._arguments(), self._caller)
 
     def _arguments(self) -> Json:
         return {"command": self._run.terms.until, "timeout": max(round(self._control.seconds_left), 1) * 1000}

@@ -9,12 +9,12 @@ from msgspec import structs
 from wolftools.automation.jobs import branch
 from wolftools.automation.jobs.check import Checker, note_result, why_stuck
 from wolftools.automation.jobs.repository import commit_run, own_files
-from wolftools.automation.jobs.runs import Run, run_folder
+from wolftools.automation.jobs.runs import Check, Run, run_folder
 from wolftools.base.control import Control
 from wolftools.base.errors import InputError, WolfError
 from wolftools.records.stages import Reply
 from wolftools.tools.approvals import claimed
-from wolftools.tools.caller import Caller
+from wolftools.tools.caller import Caller, Result
 from wolftools.workspace.events import Events
 from wolftools.workspace.job_copies import JobCopy
 from wolftools.workspace.paths import Workspace, file_stamp
@@ -45,13 +45,10 @@ class Goal:
     def is_reached(self, reply: Reply) -> bool:
         """The model says so. Raises WolfError if it is wrong, and has stopped getting anywhere."""
         run = self._run
-        run.terms = structs.replace(run.terms, outside=run.terms.outside or reply.outside)
+        self._note_outside(reply.outside)
         if not run.terms.until:
             return True
-        before = self._state_of_files()
-        result = self._checker().run()
-        run.terms = structs.replace(run.terms, outside=run.terms.outside or result.outside)
-        check = note_result(run, result, before, self._state_of_files())
+        check = self._note_check(*self._run_check())
         if check.passed:
             return True
         if reason := why_stuck(check):
@@ -65,17 +62,29 @@ class Goal:
         run = self._run
         if not (run.terms.until and self._copy and branch.changed_files(self._copy)):
             return False
-        before = self._state_of_files()
-        result = self._checker().run()
+        result, files_before = self._run_check()
         if result.outcome != "success":
             return False
-        run.terms = structs.replace(run.terms, outside=run.terms.outside or reply.outside or result.outside)
-        note_result(run, result, before, self._state_of_files())
+        self._note_outside(reply.outside)
+        self._note_check(result, files_before)
         for id in reply.pending:
             with suppress(InputError), claimed(self._workspace, id):  # The owner may have settled it meanwhile.
                 Events(self._workspace).emit("approval.closed", id=id, outcome="withdrawn")
                 reply.text += f"\n\n(Approval {id} is withdrawn, since the check passes without that call.)"
         return True
+
+    def _run_check(self) -> tuple[Result, str]:
+        """With the state of the files before it."""
+        files_before = self._state_of_files()
+        return self._checker().run(), files_before
+
+    def _note_check(self, result: Result, files_before: str) -> Check:
+        self._note_outside(result.outside)
+        return note_result(self._run, result, files_before, self._state_of_files())
+
+    def _note_outside(self, outside: bool) -> None:
+        if outside:
+            self._run.terms = structs.replace(self._run.terms, outside=True)
 
     def _checker(self) -> Checker:
         run, terms = self._run, self._run.terms

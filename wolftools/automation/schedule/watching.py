@@ -18,12 +18,12 @@ from wolftools.tools.caller import Caller
 from wolftools.tools.gate.file_access import named_path
 from wolftools.tools.gate.protected import why_unreadable
 from wolftools.tools.registry.catalog import load_catalog
+from wolftools.tools.registry.declarations import SHELL_TOOL
 from wolftools.tools.toolbox import Toolbox
 from wolftools.workspace.events import Events
 from wolftools.workspace.masks import Masks
 from wolftools.workspace.paths import Workspace
 
-SHELL = "shell_exec"
 KEPT_CHARACTERS = 1_000_000
 CHANGE_CHARACTERS = 8000
 MAX_COMPARED_LINES = 2000
@@ -56,7 +56,7 @@ def check_watch(workspace: Workspace, watcher: Reminder) -> None:
     if watcher.schedule().once:
         raise InputError("a watcher needs a schedule that repeats; give one like Every (30m)")
     if watcher.watch.startswith(_COMMAND):
-        _toolbox(workspace).check_unaided(SHELL, *_command_call(workspace, watcher))
+        _toolbox(workspace).check_unaided(SHELL_TOOL, *_command_call(workspace, watcher))
     elif not _URL.fullmatch(watcher.watch) and (reason := why_unreadable(workspace, Path(watcher.watch))):
         raise InputError(f"it cannot be watched: {reason}")
 
@@ -64,7 +64,7 @@ def check_watch(workspace: Workspace, watcher: Reminder) -> None:
 def look(workspace: Workspace, watcher: Reminder) -> str:
     check_watch(workspace, watcher)  # A link, or the sandbox, may have changed since.
     if watcher.watch.startswith(_COMMAND):
-        text = _toolbox(workspace).whole_output(SHELL, *_command_call(workspace, watcher))
+        text = _toolbox(workspace).whole_output(SHELL_TOOL, *_command_call(workspace, watcher))
     elif _URL.fullmatch(watcher.watch):
         text = _page(watcher)
     else:

@@ -62,14 +62,6 @@ def cache_home() -> Path:
     return moved if moved.is_absolute() else Path.home() / ".cache"
 
 
-def caches() -> list[Path]:
-    """Those that exist, as they are named."""
-    named = [Path.home() / name for name in CACHES] + [cache_home() / name for name in _IN_CACHE_HOME]
-    named += [Path(os.environ.get(name, "")) for name in CACHE_VARIABLES]
-    found = [path for path in named if path.is_absolute() and os.path.isdir(path)]
-    return [path for path in found if not real(Path.home()).is_relative_to(real(path))]
-
-
 class Home:
     """Answers many questions from one look at the home folder."""
 
@@ -100,10 +92,18 @@ class Home:
         return sorted(target for target in targets if os.path.isfile(target) or os.path.isdir(target))
 
     @cached_property
+    def caches(self) -> list[Path]:
+        """Those that exist, as they are named."""
+        named = [Path.home() / name for name in CACHES] + [cache_home() / name for name in _IN_CACHE_HOME]
+        named += [Path(os.environ.get(name, "")) for name in CACHE_VARIABLES]
+        found = [path for path in named if path.is_absolute() and os.path.isdir(path)]
+        return [path for path in found if not self.root.is_relative_to(real(path))]
+
+    @cached_property
     def always_open(self) -> list[Path]:
         """Toolchains, git's config, the workspaces and what the owner adds, each as it is named."""
         workspace, home = self._workspace, Path.home()
-        named = [home / name for name in _TOOLCHAINS] + caches() + [*_git_config(home), *_programs()]
+        named = [home / name for name in _TOOLCHAINS] + self.caches + [*_git_config(home), *_programs()]
         named += filter(Path.is_absolute, (Path(os.environ.get(name, "")) for name in _TOOLCHAIN_VARIABLES))
         named += [workspace.root, *all_workspaces(workspace), *self._linked_from_workspace()]
         return self._usable(named + [home / os.path.expanduser(name) for name in workspace.config.confinement.paths])

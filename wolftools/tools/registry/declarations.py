@@ -20,6 +20,7 @@ EFFECTS = (
     *("shell", "read_file", "write_file", "fetch"),
 )
 TOOL_NAME = r"[A-Za-z0-9_][A-Za-z0-9_-]{0,63}"  # What every provider accepts.
+SHELL_TOOL = "shell_exec"
 _OWN_FOLDER = r"\{\{baseDir\}\}|\{baseDir\}|\$\{(?:[A-Z]+_)?SKILL_DIR\}|\$[A-Z]+_SKILL_DIR\b"
 
 
@@ -56,6 +57,11 @@ class Tool:
     @property
     def available(self) -> bool:
         return not self.problem
+
+    @property
+    def has_background_mode(self) -> bool:
+        """Whether the shipped shell may run a command in its place. Another shell tool may run its own elsewhere."""
+        return self.name == SHELL_TOOL
 
     def definition(self) -> ToolDefinition:
         return ToolDefinition(name=self.name, description=self.description, parameters=self.parameters)

@@ -53,10 +53,10 @@ class GuardedCall:
     def command(self, control: Control) -> Reply:
         workspace, arguments, findings = self._workspace, self._arguments, self._findings
         assert findings.line
-        in_background = self._call.tool.name == "shell_exec" and bool(arguments.get("background"))
+        in_background = self._call.tool.has_background_mode and bool(arguments.get("background"))
         if findings.only_looks and not in_background:
             return self._now(unkept=[])
-        repository = findings.repository if findings.sandboxed else repository_at(workspace, arguments, self._caller)
+        repository = findings.repository if findings.sandboxed else _trusted_repository(workspace, self._call.folder)
         scope = command_scope(workspace, arguments, self._caller, repository, findings.branches)
         with checkpoint(workspace, scope, control, required=self._unasked) as kept:
             if in_background and workspace.config.sandbox is not True:
@@ -85,11 +85,11 @@ class GuardedCall:
         return whole
 
     def _now(self, unkept: list[str]) -> Reply:
-        arguments, findings = self._arguments, self._findings
+        findings = self._findings
         if not findings.sandboxed:
             return self._run(self._call)
         assert findings.secrets and findings.line
-        plan = plan_for(self._workspace, arguments, self._caller, findings, background=False)
+        plan = plan_for(self._call, findings, background=False)
         for _ in range(STARTS):
             with closing(Sandbox(self._workspace, plan, unkept, findings.secrets)) as sandbox:
                 reply = self._run(self._call, sandbox=sandbox)
@@ -110,7 +110,7 @@ class GuardedCall:
         tool, plan, note = self._call.tool, None, ""
         if self._findings.sandboxed:
             tool = replace(tool, runner="python", entry=str(_SHIPPED_SHELL))
-            plan = plan_for(self._workspace, self._arguments, self._caller, self._findings, background=True)
+            plan = plan_for(self._call, self._findings, background=True)
             scope = scope._replace(area=plan.writable)
             callers = "only this project's confined commands" if plan.network else "nothing"
             note = f"\n[it runs in the sandbox, so {callers} can reach its ports; for more, {ASK_FOR_MORE}]"
@@ -157,9 +157,8 @@ def command_scope(
     return Scope(_turn(workspace, caller), sorted(map(str, roots)), list(map(str, files)))
 
 
-def repository_at(workspace: Workspace, arguments: Json, caller: Caller) -> Path | None:
-    """The trusted one whose history a command outside the sandbox is likely to write."""
-    cwd = named_path(str(arguments.get("cwd") or ""), caller.cwd)
+def _trusted_repository(workspace: Workspace, cwd: Path) -> Path | None:
+    """The one whose history a command outside the sandbox is likely to write."""
     return repository_of(cwd) if project_of(workspace, cwd) else None
 
 

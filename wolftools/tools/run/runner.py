@@ -23,7 +23,7 @@ from wolftools.tools.gate.effects import effect_of
 from wolftools.tools.gate.environment import harmless_variables
 from wolftools.tools.gate.rules import Proposal
 from wolftools.tools.mcp import asker
-from wolftools.tools.registry.declarations import Capability, Tool
+from wolftools.tools.registry.declarations import SHELL_TOOL, Capability, Tool
 from wolftools.tools.run.call import ToolError, call_from, serving
 from wolftools.tools.run.python_host import perform
 from wolftools.tools.run.shell import FOR_THE_SHELL, OnOutput, Shell, ShellArguments
@@ -39,7 +39,7 @@ if TYPE_CHECKING:
 # the rest run in a thread. That cannot be ended, only left behind, so none of them may change anything but a cache,
 # run without bound, or depend on the process's folder or environment.
 _WITHOUT_A_PROCESS = {
-    "shell": ("shell_exec",),
+    "shell": (SHELL_TOOL,),
     "checklist": ("plan",),
     "filesystem": ("file_read",),
     "introspect": ("memory_search", "memory_get", "conversation_list", "conversation_read"),

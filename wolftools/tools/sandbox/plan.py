@@ -10,14 +10,12 @@ from pathlib import Path
 from msgspec import Struct
 
 from wolftools.base.errors import WolfError
-from wolftools.base.jsontext import Json
 from wolftools.base.paths import is_under, real
 from wolftools.base.remade import is_remade
 from wolftools.tools.caller import Caller
 from wolftools.tools.gate import project_files, protected
-from wolftools.tools.gate.file_access import named_path
-from wolftools.tools.gate.home import all_workspaces, caches, python_path
-from wolftools.tools.gate.rules import Findings
+from wolftools.tools.gate.home import all_workspaces, python_path
+from wolftools.tools.gate.rules import Findings, Proposal
 from wolftools.tools.gate.shell_rule import mentioned_paths
 from wolftools.tools.sandbox.marks import network_name
 from wolftools.workspace.git import git
@@ -75,8 +73,9 @@ class Plan(Struct):
         return bool(self.network and self.network.indexes)
 
 
-def plan_for(workspace: Workspace, arguments: Json, caller: Caller, findings: Findings, *, background: bool) -> Plan:
+def plan_for(call: Proposal, findings: Findings, *, background: bool) -> Plan:
     """What is writable depends on the gate's findings, never on the folder that the call names."""
+    workspace, caller = call.workspace, call.caller
     automatic, line, secrets = workspace.config.sandbox == "auto", findings.line, findings.secrets
     assert line and secrets
     project = project_files.trusted_project(workspace, caller)
@@ -84,42 +83,55 @@ def plan_for(workspace: Workspace, arguments: Json, caller: Caller, findings: Fi
     writable, read_only = _writable(workspace, caller, findings, project if changes_project else None, background)
 
     secrets.places = protected.secret_places(workspace)  # The checkpoint may have taken a while.
-    cwd = real(named_path(str(arguments.get("cwd") or ""), caller.cwd))
-    mentioned = [path for path in _with_matches(mentioned_paths(line.names, cwd)) if os.path.lexists(path)]
-    refused = [path for path in mentioned if secrets.by_name(path) or secrets.home.closes(real(path))]
-    refused += filter(secrets.by_name, map(real, mentioned))
-    named = [path for path in mentioned if path not in refused and not real(path).is_relative_to("/run")]
+    cwd, start = real(call.folder), real(caller.cwd)
+    # Each path that the command may name, with where it leads.
+    mentioned = {path: real(path) for path in _with_matches(mentioned_paths(line.names, cwd)) if os.path.lexists(path)}
+    refused = {
+        path: target for path, target in mentioned.items() if secrets.by_name(path) or secrets.home.closes(target)
+    }
+    refused |= {target: target for target in mentioned.values() if secrets.by_name(target)}
+    named = {
+        path: target for path, target in mentioned.items() if path not in refused and not target.is_relative_to("/run")
+    }
     files = (path for path in named if os.path.isfile(path) and not secrets.why(path))
     opened = secrets.home.always_open + list(islice(files, MAX_MATCHES))
 
-    searched = named + python_path()
-    repositories = set(filter(None, map(repository_of, (cwd, caller.cwd))))
-    searched += [folder for folder in (cwd, caller.cwd, *repositories) if real(folder) != secrets.home.root]
+    searched = named | {folder: real(folder) for folder in python_path()}
+    repositories = set(filter(None, map(repository_of, {cwd, start})))
+    around = {cwd: cwd, caller.cwd: start} | {repository: repository for repository in repositories}
+    searched |= {folder: target for folder, target in around.items() if target != secrets.home.root}
+    if _READS_FOLDERS.search(line.text):
+        searched[cwd] = cwd
+    searched = {
+        path: target for path, target in searched.items() if os.path.isdir(path) and not secrets.home.closes(target)
+    }
     for repository in repositories:  # A work tree's git folder lies elsewhere.
         opened += [folder for folder in git_folders(repository) if not secrets.home.closes(folder)]
-    searched += [cwd] if _READS_FOLDERS.search(line.text) else []
-    searched = [folder for folder in searched if os.path.isdir(folder) and not secrets.home.closes(real(folder))]
 
     hidden = [*secrets.places, *filter(None, [runtime_folder()])]
     if not findings.outside:  # Reading them must taint the turn, and this call would not.
         hidden += protected.OutsideText(workspace).received + ([] if caller.tainted else protected.logs(workspace))
     closed: list[Path] = []
-    for place in [*filter(secrets.home.closes, secrets.home.closed_elsewhere), *map(real, refused)]:
-        holds_an_exception = any(real(path).is_relative_to(place) for path in (*opened, *searched))
-        (closed if holds_an_exception and not secrets.by_name(place) else hidden).append(place)
+    closing = [*filter(secrets.home.closes, secrets.home.closed_elsewhere), *refused.values()]
+    exceptions = [*map(real, opened), *searched.values()] if closing else []
+    for place in closing:
+        if any(path.is_relative_to(place) for path in exceptions) and not secrets.by_name(place):
+            closed.append(place)
+        else:
+            hidden.append(place)
 
     roots = all_workspaces(workspace)
     return Plan(
         automatic,
-        cwd=str(real(caller.cwd)),
+        cwd=str(start),
         writable=_resolved(writable),
         read_only=_resolved(read_only),
         hidden=_resolved(hidden),
         closed=_resolved(closed),
-        opened=list(map(str, opened + searched)),
-        caches=list(map(str, caches() if automatic else [])),
+        opened=list(map(str, [*opened, *searched])),
+        caches=list(map(str, secrets.home.caches if automatic else [])),
         frozen=_resolved(folder for root in roots for folder in (root, root / "brain") if os.path.isdir(folder)),
-        searched=_resolved(searched),
+        searched=sorted(set(map(str, searched.values()))),
         reads_named_only=findings.reads_named_only,
         project=str(project) if project else None,
         originals=_resolved(originals_of(workspace, project) if project else []),
