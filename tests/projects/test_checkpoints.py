@@ -16,9 +16,8 @@ from wolftools.base.control import Control
 from wolftools.base.errors import InputError
 from wolftools.tools.caller import Caller
 from wolftools.tools.checkpoints import history
-from wolftools.tools.checkpoints.merging import merge
 from wolftools.tools.checkpoints.store import database_file, opened
-from wolftools.tools.checkpoints.undo import undo
+from wolftools.tools.checkpoints.undo import merge, undo
 from wolftools.tools.checkpoints.watching import DYING_SECONDS, checkpoint
 from wolftools.tools.run.guarded import command_scope, file_scope
 from wolftools.workspace.projects import trust

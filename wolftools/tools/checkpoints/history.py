@@ -10,13 +10,12 @@ from wolftools.base.diffs import patch_lines, unified
 from wolftools.base.errors import InputError
 from wolftools.base.files import encoding_of
 from wolftools.base.jsontext import Json
-from wolftools.base.limits import FILE_BYTES
+from wolftools.base.limits import FILE_BYTES, MEGABYTE
 from wolftools.base.remade import BYTECODE
 from wolftools.base.text import some_of
 from wolftools.records.pipe import new_record
-from wolftools.tools.checkpoints import staging
+from wolftools.tools.checkpoints import git_files
 from wolftools.tools.checkpoints.actions import action_records, descriptions
-from wolftools.tools.checkpoints.merging import MAX_COMPARED_BYTES, MAX_COMPARED_LINES
 from wolftools.tools.checkpoints.states import ABSENT, content_of, kind_of, size_of, why_skipped
 from wolftools.tools.checkpoints.store import KEPT_DAYS, Change, Store, TurnEntry, database_file, opened
 from wolftools.tools.checkpoints.watching import catch_up, look_at_background
@@ -26,6 +25,8 @@ from wolftools.workspace.paths import Workspace
 from wolftools.workspace.projects import project_of
 
 LAST = "last"
+MAX_COMPARED_BYTES = 10 * MEGABYTE
+MAX_COMPARED_LINES = 50_000
 
 
 @contextmanager
@@ -132,7 +133,7 @@ def change_records(store: Store, turn: TurnEntry, changes: list[Change], *, left
         reason = why_skipped(change.before, change.after)
         if reason and (left or not turn.undoes):
             status, text = "skipped", ""
-        elif reason or (not staging.is_index(change.path) and secrets.why(Path(change.path))):
+        elif reason or (not git_files.is_index(change.path) and secrets.why(Path(change.path))):
             text, reason = f"{name}: {status}; not shown, since {reason or 'it may hold secrets'}\n", None
         else:
             text = _unified(store, name, change, masks)
@@ -149,8 +150,8 @@ def _unified(store: Store, name: str, change: Change, masks: Masks) -> str:
     differ = f"Files {old_label} and {new_label} differ\n"
     if any(size_of(store, state) > MAX_COMPARED_BYTES for state in states):
         return differ
-    if staging.is_index(change.path):
-        before, after = (staging.entries(store, change.path, state) or {} for state in states)
+    if git_files.is_index(change.path):
+        before, after = (git_files.index_entries(store, change.path, state) or {} for state in states)
         names = [path for path in before | after if before.get(path) != after.get(path)]
         return f"{name}: what is staged changed for {some_of(names, 20)}\n"
     old, new = (_text(content_of(store, state)) for state in states)

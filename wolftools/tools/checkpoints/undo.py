@@ -5,18 +5,27 @@ import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
+from wolftools.base.diffs import differences
 from wolftools.base.errors import InputError, WolfError
 from wolftools.base.files import write_file
 from wolftools.base.jsontext import Json
 from wolftools.base.names import random_id
 from wolftools.base.text import some_of
-from wolftools.tools.checkpoints import branches, staging
+from wolftools.tools.checkpoints import git_files
 from wolftools.tools.checkpoints.actions import action_records, revert_actions
 from wolftools.tools.checkpoints.contents import move
-from wolftools.tools.checkpoints.history import LAST, change_records, current, find_turn, undone_among
-from wolftools.tools.checkpoints.merging import MAX_COMPARED_BYTES, merge
+from wolftools.tools.checkpoints.history import (
+    LAST,
+    MAX_COMPARED_BYTES,
+    MAX_COMPARED_LINES,
+    change_records,
+    current,
+    find_turn,
+    undone_among,
+)
 from wolftools.tools.checkpoints.states import (
     ABSENT,
     cause_of,
@@ -60,7 +69,7 @@ def undo(workspace: Workspace, turn_id: str | None, cwd: Path | None = None, *, 
         cleared = {step.path for step in store.changes(own.id) if step.after == ABSENT}
         changes = [change for change in store.changes(turn.id) if change.path not in restored]
         changes = [change._replace(after=ABSENT) if change.path in cleared else change for change in changes]
-        staying = branches.must_stay(store, changes)
+        staying = git_files.must_stay(store, changes)
         changes = [change for change in changes if change.path not in staying]
         skipped = _beyond_reach(store, changes)
         plan = _plan(store, [change for change in changes if change not in skipped], force)
@@ -175,13 +184,35 @@ def _reverted(store: Store, change: Change, now: str) -> str | None:
         return now
     if kind_of(now) == kind_of(after) == "folder":
         return now if kind_of(before) == "folder" else before
-    if staging.is_index(change.path):
-        return staging.reverted(store, change, now)
+    if git_files.is_index(change.path):
+        return git_files.reverted_index(store, change, now)
     if any(kind_of(state) != "file" or size_of(store, state) > MAX_COMPARED_BYTES for state in (before, after, now)):
         return None
     merged = merge(*(content_of(store, state) for state in (after, now, before)))
     mode = (before if now.split()[1] == after.split()[1] else now).split()[1]
     return None if merged is None else f"file {mode} {store.contents.put(merged)}"
+
+
+def merge(base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
+    """Both changes to `base`, or None unless they are to different lines. Code could not bear `merge_lines`' guesses."""
+    if base in (ours, theirs) or ours == theirs:
+        return theirs if ours == base else ours
+    if b"\0" in base + ours + theirs or base.count(b"\n") > MAX_COMPARED_LINES:
+        return None
+    lines = base.splitlines(keepends=True)
+    hunks = sorted({*_hunks(lines, ours), *_hunks(lines, theirs)})
+    for (start, end, _), (next_start, next_end, _) in pairwise(hunks):
+        if next_start < end or (start, end) == (next_start, next_end):
+            return None
+    for start, end, added in reversed(hunks):
+        lines[start:end] = added
+    return None if any(not line.endswith((b"\n", b"\r")) for line in lines[:-1]) else b"".join(lines)
+
+
+def _hunks(base: list[bytes], side: bytes) -> Iterator[tuple[int, int, tuple[bytes, ...]]]:
+    lines = side.splitlines(keepends=True)
+    for start, end, first, last in differences(base, lines):
+        yield start, end, tuple(lines[first:last])
 
 
 def carry_out(store: Store, turn: TurnEntry, plan: list[Change]) -> None:
@@ -273,7 +304,7 @@ def put_back_unstaged(workspace: Workspace, scope: Scope, repository: Path, chan
         index = scope.files[0]
         now = state_at(store, index)
         before = next((change.before for change in changes if change.path == index), now)
-        was_staged, is_staged = (staging.entries(store, index, state) or {} for state in (before, now))
+        was_staged, is_staged = (git_files.index_entries(store, index, state) or {} for state in (before, now))
         plan = []
         for change in changes:
             name = os.path.relpath(change.path, repository)

@@ -18,7 +18,7 @@ from wolftools.base.paths import is_under
 from wolftools.base.remade import BYTECODE
 from wolftools.base.text import clip, some_of
 from wolftools.tools.caller import NotKept
-from wolftools.tools.checkpoints import staging
+from wolftools.tools.checkpoints import git_files
 from wolftools.tools.checkpoints.scan import Scan
 from wolftools.tools.checkpoints.states import ABSENT, LATE, TEMPORARY, cause_of, kind_of, state_at, why_skipped
 from wolftools.tools.checkpoints.store import Change, Store, TurnEntry, opened
@@ -163,7 +163,9 @@ def finish(store: Store, watch: Watch) -> list[Change]:
     for root in {*watch.roots, *_watched_roots(store, list(watch.files))}:
         changes += [change for change in _look(store, root).changes if watch.covers(change.path)]
     named = [Change(path, old, state_at(store, path, old)) for path, old in watch.files.items()]
-    named = [change for change in named if change.before != change.after and not staging.only_refreshed(store, change)]
+    named = [
+        change for change in named if change.before != change.after and not git_files.only_refreshed(store, change)
+    ]
     # The tool's own process may have been killed, though the turn lives.
     died = _time_of_death(store, watch)
     unwritten = watch.files if died else watch.files.keys() - {change.path for change in named}

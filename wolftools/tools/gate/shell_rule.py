@@ -31,6 +31,7 @@ MAX_LOOKS = 10_000
 UNCONFINED = "unconfined: "  # Put before a commit that leaves the sandbox, so that `git commit *` does not cover it.
 
 _HIDDEN = "file.hidden"
+_SENDS_AFTER_TAINT = "it can send data out, and this turn has read outside text"
 _LOCAL_PROGRAMS = ("cp", "mkdir", "mv", "rm", "rmdir", "touch")  # They change files, and can do no more.
 
 # The start of a command that "always" offers to allow, as in `git commit *`.
@@ -65,10 +66,11 @@ def examine_command(
     workspace: Workspace, text: str, cwd: str, caller: Caller, *, unconfined: bool = False, background: bool = False
 ) -> Findings:
     line = ShellLine(text)
-    folder = real(named_path(cwd, caller.cwd))
+    named_folder = named_path(cwd, caller.cwd)
+    folder = real(named_folder)
     subject = text if folder == real(caller.cwd) else f"cd {shlex.quote(str(folder))} && {text}"
     findings = Findings(subject, "shell.harmless", "every part of it only looks", line=line)
-    examination = _Examination(workspace, caller, named_path(cwd, caller.cwd), findings)
+    examination = _Examination(workspace, caller, named_folder, findings)
     examination.examine(line)
     findings.only_looks = not findings.concerns
     reach = Reach() if findings.only_looks else reach_of(line, folder)
@@ -204,7 +206,7 @@ class _Examination:
             findings.concerns = [needs.escape, *(hidden if c.rule == _HIDDEN else c for c in findings.concerns)]
             findings.outside |= bool(reach.network)
             if reach.network and self._tainted:
-                findings.add(Weight.EXACT_RULE, taint.RULE, "it can send data out, and this turn has read outside text")
+                findings.add(Weight.EXACT_RULE, taint.RULE, _SENDS_AFTER_TAINT)
             if "commit" in reach.git:
                 findings.subject = UNCONFINED + findings.subject
                 self._unknown = self._unknown and [
@@ -254,7 +256,7 @@ class _Examination:
             )
         findings.despite_taint = bool(use.hosts and (self._tainted or marks(name, "tainted")))
         if findings.despite_taint and self._tainted:
-            findings.add(Weight.EXACT_RULE, taint.RULE, "it can send data out, and this turn has read outside text")
+            findings.add(Weight.EXACT_RULE, taint.RULE, _SENDS_AFTER_TAINT)
         elif findings.despite_taint:
             reason = "it can send data out, and another turn in this project has read outside text"
             findings.add(Weight.EXACT_RULE, "sandbox.proxy", reason)
@@ -342,7 +344,7 @@ class _Examination:
         if may_use_network(unquoted(source)):
             findings.outside |= may_use_network(taint.without_own_reports(unquoted(source)))
             if self._tainted:
-                findings.add(Weight.EXACT_RULE, taint.RULE, "it can send data out, and this turn has read outside text")
+                findings.add(Weight.EXACT_RULE, taint.RULE, _SENDS_AFTER_TAINT)
         if any(map(self._outside_text.found_in, self._folders)):
             findings.outside = self._reads_outside_text = True
         for path in {path for folder in self._folders for path in mentioned_paths(names, folder)}:
