@@ -194,7 +194,7 @@ def _reverted(store: Store, change: Change, now: str) -> str | None:
 
 
 def merge(base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
-    """Both changes to `base`, or None unless they are to different lines. Code could not bear `merge_lines`' guesses."""
+    """Both changes to `base`, or None unless they are to different lines. Unlike `merge_lines`, it never guesses."""
     if base in (ours, theirs) or ours == theirs:
         return theirs if ours == base else ours
     if b"\0" in base + ours + theirs or base.count(b"\n") > MAX_COMPARED_LINES:

@@ -62,6 +62,14 @@ def cache_home() -> Path:
     return moved if moved.is_absolute() else Path.home() / ".cache"
 
 
+def caches() -> list[Path]:
+    """Those that exist, as they are named."""
+    named = [Path.home() / name for name in CACHES] + [cache_home() / name for name in _IN_CACHE_HOME]
+    named += [Path(os.environ.get(name, "")) for name in CACHE_VARIABLES]
+    found = [path for path in named if path.is_absolute() and os.path.isdir(path)]
+    return [path for path in found if not real(Path.home()).is_relative_to(real(path))]
+
+
 class Home:
     """Answers many questions from one look at the home folder."""
 
@@ -93,11 +101,7 @@ class Home:
 
     @cached_property
     def caches(self) -> list[Path]:
-        """Those that exist, as they are named."""
-        named = [Path.home() / name for name in CACHES] + [cache_home() / name for name in _IN_CACHE_HOME]
-        named += [Path(os.environ.get(name, "")) for name in CACHE_VARIABLES]
-        found = [path for path in named if path.is_absolute() and os.path.isdir(path)]
-        return [path for path in found if not self.root.is_relative_to(real(path))]
+        return caches()
 
     @cached_property
     def always_open(self) -> list[Path]:

@@ -12,7 +12,7 @@ from pathlib import Path
 from wolftools.base.paths import real
 from wolftools.tools.caller import Caller
 from wolftools.tools.gate import project_files, protected
-from wolftools.tools.gate.home import cache_home, caches
+from wolftools.tools.gate.home import cache_home
 from wolftools.tools.gate.rules import Concern, Weight
 from wolftools.tools.gate.shell_syntax import ShellLine
 from wolftools.workspace.paths import Workspace
@@ -136,6 +136,7 @@ def needs_of(
     caller: Caller,
     folder: Path,
     secrets: protected.SecretFiles,
+    powerful: protected.ProtectedFiles,
     *,
     unconfined: bool,
     network_is_confined: bool,
@@ -149,9 +150,8 @@ def needs_of(
     if reach.beyond:
         return _escape("beyond", f"{reach.beyond} acts on the rest of the machine, so it runs outside the sandbox")
     project = project_files.trusted_project(workspace, caller)
-    powerful = protected.ProtectedFiles(workspace)
     for path in list(dict.fromkeys(reach.written))[:MAX_PATHS]:
-        if not _stays_confined(workspace, path, caller, project, (powerful, secrets), removed=path in reach.removed):
+        if not _stays_confined(workspace, path, caller, project, secrets, powerful, removed=path in reach.removed):
             return _escape("write", f"it changes {real(path)}, so it runs outside the sandbox")
     if unconfined:
         return _escape("unconfined", "it asks to run outside the sandbox")
@@ -179,16 +179,17 @@ def _stays_confined(
     path: Path,
     caller: Caller,
     project: Path | None,
-    off_limits: tuple[protected.ProtectedFiles, protected.SecretFiles],
+    secrets: protected.SecretFiles,
+    powerful: protected.ProtectedFiles,
     *,
     removed: bool,
 ) -> bool:
     target = real(path.parent) / path.name if removed and os.path.islink(path) else real(path)
     if _in_scratch(workspace, target):
         return True
-    if not removed and any(target.is_relative_to(real(cache)) for cache in (*caches(), cache_home())):
+    if not removed and any(target.is_relative_to(real(cache)) for cache in (*secrets.home.caches, cache_home())):
         return True
-    if any(files.why(target) for files in off_limits):
+    if powerful.why(target) or secrets.why(target):
         return False
     if project and target.is_relative_to(project):
         steers = caller.tainted and protected.shapes_prompts(workspace, target)

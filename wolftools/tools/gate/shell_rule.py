@@ -99,6 +99,7 @@ def examine_command(
             caller,
             folder,
             examination.secrets,
+            examination.powerful,
             unconfined=unconfined,
             network_is_confined=bool(use),
             only_branches=branches is not None,
@@ -147,7 +148,7 @@ class _Examination:
         self._findings = findings
         self.secrets = protected.SecretFiles(workspace, caller.cwd if workspace.config.sandbox else None)
         findings.secrets = self.secrets
-        self._protected = protected.ProtectedFiles(workspace)
+        self.powerful = protected.ProtectedFiles(workspace)
         self._outside_text = protected.OutsideText(workspace)
         self._tainted = taint.is_tainted(caller)
         self._secret(self.secrets.why(folder))
@@ -350,7 +351,7 @@ class _Examination:
         for path in {path for folder in self._folders for path in mentioned_paths(names, folder)}:
             if not self._is_new("mention", path):
                 continue
-            if why := self._protected.why(path) or self.secrets.why(path):
+            if why := self.powerful.why(path) or self.secrets.why(path):
                 is_only_hidden = self.secrets.home.closes(real(path)) and not self.secrets.by_name(path)
                 findings.add(Weight.EXACT_RULE, _HIDDEN if is_only_hidden else "file.power", why)
             elif self._tainted and protected.shapes_prompts(self._workspace, path):

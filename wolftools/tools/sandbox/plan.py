@@ -4,6 +4,7 @@ import glob
 import os
 import re
 from collections.abc import Iterable
+from functools import cache
 from itertools import islice
 from pathlib import Path
 
@@ -83,28 +84,20 @@ def plan_for(call: Proposal, findings: Findings, *, background: bool) -> Plan:
     writable, read_only = _writable(workspace, caller, findings, project if changes_project else None, background)
 
     secrets.places = protected.secret_places(workspace)  # The checkpoint may have taken a while.
-    cwd, start = real(call.folder), real(caller.cwd)
-    # Each path that the command may name, with where it leads.
-    mentioned = {path: real(path) for path in _with_matches(mentioned_paths(line.names, cwd)) if os.path.lexists(path)}
-    refused = {
-        path: target for path, target in mentioned.items() if secrets.by_name(path) or secrets.home.closes(target)
-    }
-    refused |= {target: target for target in mentioned.values() if secrets.by_name(target)}
-    named = {
-        path: target for path, target in mentioned.items() if path not in refused and not target.is_relative_to("/run")
-    }
+    resolve = cache(real)  # The same few paths are asked about again and again.
+    cwd = resolve(call.folder)
+    mentioned = [path for path in _with_matches(mentioned_paths(line.names, cwd)) if os.path.lexists(path)]
+    refused = [path for path in mentioned if secrets.by_name(path) or secrets.home.closes(resolve(path))]
+    refused += filter(secrets.by_name, map(resolve, mentioned))
+    named = [path for path in mentioned if path not in refused and not resolve(path).is_relative_to("/run")]
     files = (path for path in named if os.path.isfile(path) and not secrets.why(path))
     opened = secrets.home.always_open + list(islice(files, MAX_MATCHES))
 
-    searched = named | {folder: real(folder) for folder in python_path()}
-    repositories = set(filter(None, map(repository_of, {cwd, start})))
-    around = {cwd: cwd, caller.cwd: start} | {repository: repository for repository in repositories}
-    searched |= {folder: target for folder, target in around.items() if target != secrets.home.root}
-    if _READS_FOLDERS.search(line.text):
-        searched[cwd] = cwd
-    searched = {
-        path: target for path, target in searched.items() if os.path.isdir(path) and not secrets.home.closes(target)
-    }
+    searched = named + python_path()
+    repositories = set(filter(None, map(repository_of, {cwd, caller.cwd})))
+    searched += [folder for folder in (cwd, caller.cwd, *repositories) if resolve(folder) != secrets.home.root]
+    searched += [cwd] if _READS_FOLDERS.search(line.text) else []
+    searched = [folder for folder in searched if os.path.isdir(folder) and not secrets.home.closes(resolve(folder))]
     for repository in repositories:  # A work tree's git folder lies elsewhere.
         opened += [folder for folder in git_folders(repository) if not secrets.home.closes(folder)]
 
@@ -112,26 +105,22 @@ def plan_for(call: Proposal, findings: Findings, *, background: bool) -> Plan:
     if not findings.outside:  # Reading them must taint the turn, and this call would not.
         hidden += protected.OutsideText(workspace).received + ([] if caller.tainted else protected.logs(workspace))
     closed: list[Path] = []
-    closing = [*filter(secrets.home.closes, secrets.home.closed_elsewhere), *refused.values()]
-    exceptions = [*map(real, opened), *searched.values()] if closing else []
-    for place in closing:
-        if any(path.is_relative_to(place) for path in exceptions) and not secrets.by_name(place):
-            closed.append(place)
-        else:
-            hidden.append(place)
+    for place in [*filter(secrets.home.closes, secrets.home.closed_elsewhere), *map(resolve, refused)]:
+        holds_an_exception = any(resolve(path).is_relative_to(place) for path in (*opened, *searched))
+        (closed if holds_an_exception and not secrets.by_name(place) else hidden).append(place)
 
     roots = all_workspaces(workspace)
     return Plan(
         automatic,
-        cwd=str(start),
+        cwd=str(resolve(caller.cwd)),
         writable=_resolved(writable),
         read_only=_resolved(read_only),
         hidden=_resolved(hidden),
         closed=_resolved(closed),
-        opened=list(map(str, [*opened, *searched])),
+        opened=list(map(str, opened + searched)),
         caches=list(map(str, secrets.home.caches if automatic else [])),
         frozen=_resolved(folder for root in roots for folder in (root, root / "brain") if os.path.isdir(folder)),
-        searched=sorted(set(map(str, searched.values()))),
+        searched=sorted({str(resolve(folder)) for folder in searched}),
         reads_named_only=findings.reads_named_only,
         project=str(project) if project else None,
         originals=_resolved(originals_of(workspace, project) if project else []),
