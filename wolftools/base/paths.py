@@ -51,6 +51,12 @@ def links_to(path: Path) -> Iterator[tuple[Path, str]]:
                 followed += 1
 
 
+def entry_names(folder: Path) -> list[str]:
+    with suppress(OSError):
+        return os.listdir(folder)
+    return []
+
+
 def links_in(folder: Path) -> list[Path]:
     with suppress(OSError), os.scandir(folder) as entries:
         return [Path(entry.path) for entry in entries if entry.is_symlink()]

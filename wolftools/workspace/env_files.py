@@ -10,7 +10,7 @@ from typing import NamedTuple
 from wolftools.base.errors import WolfError
 from wolftools.base.files import decode, read_bytes
 from wolftools.base.ignoring import NEVER_WANTED
-from wolftools.base.paths import walk
+from wolftools.base.paths import entry_names, walk
 from wolftools.base.secret_shapes import url_passwords
 from wolftools.workspace.git import index_stamp, tracked_files
 from wolftools.workspace.job_copies import originals_of
@@ -47,8 +47,7 @@ def env_files(workspace: Workspace, folder: Path) -> set[Path]:
         tracked = _all_under(repository, index_stamp(repository))
     found = {file for file in tracked or () if ENV_NAME.fullmatch(file.name)}
     for place in filter(None, {folder, repository, project_of(workspace, folder), *originals_of(workspace, folder)}):
-        with suppress(OSError):
-            found.update(place / name for name in os.listdir(place) if ENV_NAME.fullmatch(name))
+        found.update(place / name for name in entry_names(place) if ENV_NAME.fullmatch(name))
     return found
 
 

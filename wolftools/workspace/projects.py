@@ -98,11 +98,15 @@ def repository_of(folder: Path) -> Path | None:
 
 def git_folders(repository: Path) -> list[Path]:
     """Its git folder; for a linked work tree, the shared one too."""
+    return [folder for folder in named_git_folders(repository) if os.path.isfile(folder / "HEAD")]
+
+
+def named_git_folders(repository: Path) -> list[Path]:
+    """Where its `.git` leads, whether or not a git folder is there."""
     own = repository / ".git"
     if os.path.isfile(own):
         own = repository / text_if_readable(own).removeprefix("gitdir:").strip()
-    folders = dict.fromkeys(map(real, (own, own / text_if_readable(own / "commondir").strip())))
-    return [folder for folder in folders if os.path.isfile(folder / "HEAD")]
+    return list(dict.fromkeys(map(real, (own, own / text_if_readable(own / "commondir").strip()))))
 
 
 def why_untrustable(workspace: Workspace, root: Path) -> str | None:

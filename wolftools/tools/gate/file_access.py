@@ -40,9 +40,8 @@ def examine_write(workspace: Workspace, name: str, caller: Caller) -> Findings:
     path = named_path(name, caller.cwd)
     findings = _findings(path, caller, "file.scratch", "the file is in scratch/ or the job's own folder")
     target = real(path)
-    reason = protected.why_unwritable(workspace, path, caller.cwd) or project_files.why_guarded_anywhere(
-        workspace, path
-    )
+    reason = protected.ProtectedFiles(workspace).why(path) or protected.why_unreadable(workspace, path, caller.cwd)
+    reason = reason or project_files.why_guarded_anywhere(workspace, path)
     if elsewhere := project_files.why_not_the_jobs(workspace, caller, path):
         findings.add(Weight.BLOCK, "job.original", elsewhere)
     elif reason:

@@ -11,7 +11,7 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from wolftools.base.paths import MAX_LINKS, links_in, real, walk, within
+from wolftools.base.paths import MAX_LINKS, entry_names, links_in, real, walk, within
 from wolftools.tools.gate.home import CREDENTIALS, Home, all_workspaces, is_hidden_name
 from wolftools.workspace.env_files import ENV_NAME, tracked_secrets
 from wolftools.workspace.paths import Workspace
@@ -22,6 +22,7 @@ MAX_FILES_SEARCHED = 200_000
 _SECRET_IN_WORKSPACE = ("secrets.env", "config.json", "config.json.bak", "brain/config.json", "store", ".git")
 _SECRET_IN_SYSTEM = ("/etc/shadow", "/etc/gshadow", "/etc/ssh", "/etc/ssl/private", "/run/secrets", "/run/credentials")
 _KEY_FILE = r"id_(?:rsa|dsa|ecdsa|ed25519)(?:_sk)?"
+# A result hides the secrets in a file of such a name, if git tracks it.
 _MASKED_BY_CONTENT = re.compile(f"{ENV_NAME.pattern}|{_KEY_FILE}", re.IGNORECASE)
 _NO_TEMPLATE = r"(?!(?:.*\.)?(?:example|sample|template|dist)(?:\.env)?$)"
 SECRET_NAME = re.compile(
@@ -49,15 +50,9 @@ def secret_places(workspace: Workspace) -> list[Path]:
     for root in all_workspaces(workspace):
         places += [root / name for name in _SECRET_IN_WORKSPACE]
         for folder in (root, root / "brain"):
-            with suppress(OSError):
-                names = os.listdir(folder)
-                places += [folder / n for n in names if _CONFIG_OR_BACKUP.fullmatch(n) or SECRET_NAME.fullmatch(n)]
+            names = entry_names(folder)
+            places += [folder / n for n in names if _CONFIG_OR_BACKUP.fullmatch(n) or SECRET_NAME.fullmatch(n)]
     return list(dict.fromkeys(map(real, places)))
-
-
-def is_masked_by_content(name: str) -> bool:
-    """Whether a result would hide the secrets in a file of this name, if git tracks it."""
-    return bool(_MASKED_BY_CONTENT.fullmatch(name.rpartition("/")[2]))
 
 
 def is_named_like_a_secret(path: Path) -> bool:
@@ -110,7 +105,7 @@ class SecretFiles:
         repository = repository_of(self._cwd) if self._cwd else None
         if not repository:
             return set()
-        files = (file for file in tracked_secrets(repository) or () if is_masked_by_content(file.name))
+        files = (file for file in tracked_secrets(repository) or () if _MASKED_BY_CONTENT.fullmatch(file.name))
         return {file for file in files if not file.is_symlink() and repository_of(file.parent) == repository}
 
     @cached_property
@@ -118,8 +113,7 @@ class SecretFiles:
         """None if there are too many files to tell."""
         opened = set(map(str, self.home.open_places))
         tops = [*self.places, *self.home.closed_elsewhere]
-        with suppress(OSError):
-            tops += [self.home.root / name for name in os.listdir(self.home.root) if is_hidden_name(name)]
+        tops += [self.home.root / name for name in entry_names(self.home.root) if is_hidden_name(name)]
         inodes = set()
         for top in (top for top in tops if str(top) not in opened and not os.path.islink(top)):
             with suppress(OSError):
@@ -190,13 +184,8 @@ def why_unreadable(workspace: Workspace, path: Path, cwd: Path | None = None) ->
     return SecretFiles(workspace, cwd).why(path)
 
 
-def why_unwritable(workspace: Workspace, path: Path, cwd: Path | None = None) -> str | None:
-    """Why writing this file needs the owner's approval, or None if it is an ordinary file."""
-    return ProtectedFiles(workspace).why(path) or why_unreadable(workspace, path, cwd)
-
-
 def is_free_to_write(workspace: Workspace, path: Path, job_folder: Path | None) -> bool:
-    """Whether it lies in `scratch/` or the job's own folder. `why_unwritable` may still object."""
+    """Whether it lies in `scratch/` or the job's own folder. It may still be protected or secret."""
     target = real(path)
     if job_folder and target.is_relative_to(real(job_folder)):
         return not within(target, real(job_folder) / "subjobs")

@@ -12,6 +12,7 @@ from wolftools.tools.gate.protected import SecretFiles, is_named_like_a_secret
 from wolftools.tools.gate.shell_programs import ANYTHING, Program, Read, sort_arguments
 from wolftools.tools.gate.shell_syntax import NotUnderstood, Word, shallow
 from wolftools.workspace.git import tracked_files
+from wolftools.workspace.projects import named_git_folders
 
 _DIFFS = (
     "stat shortstat numstat name-only name-status summary patch no-patch unified word-diff color no-color check "
@@ -122,7 +123,7 @@ def _repository(cwd: Path) -> Path | None:
     """The work tree around `cwd`. Its settings must not make git run a program."""
     for folder in (cwd, *cwd.parents):
         if os.path.lexists(folder / ".git"):
-            _check_settings(folder / ".git")
+            _check_settings(folder)
             if (folder / ".git").is_file() or (folder / ".git/HEAD").exists():
                 return folder
         # git would take this for a bare repository, which anyone who may write plain files can forge.
@@ -131,10 +132,8 @@ def _repository(cwd: Path) -> Path | None:
     return None
 
 
-def _check_settings(git_folder: Path) -> None:
-    if git_folder.is_file():  # A linked work tree or a submodule.
-        git_folder = git_folder.parent / text_if_readable(git_folder).removeprefix("gitdir:").strip()
-    for folder in (git_folder, git_folder / text_if_readable(git_folder / "commondir").strip()):
+def _check_settings(repository: Path) -> None:
+    for folder in named_git_folders(repository):
         settings = text_if_readable(folder / "config") + text_if_readable(folder / "config.worktree")
         if _SETTING_THAT_RUNS.search(settings) or (folder / "hooks/post-index-change").exists():
-            raise NotUnderstood(f"the settings in {real(folder)} can make git run programs")
+            raise NotUnderstood(f"the settings in {folder} can make git run programs")

@@ -1,11 +1,10 @@
 """The file system as a confined command sees it: a kind of access for each path, where the deepest wins."""
 
 import os
-from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
-from wolftools.base.paths import is_under, links_to, real
+from wolftools.base.paths import entry_names, is_under, links_to, real
 from wolftools.tools.gate.home import cache_home, is_hidden_name
 from wolftools.tools.sandbox.plan import Plan
 from wolftools.tools.sandbox.survey import Survey
@@ -62,10 +61,10 @@ def _closed(plan: Plan, survey: Survey) -> dict[Path, Access]:
     """The folders that are shown entry by entry, or not at all."""
     listed = {RUN: list(_KEPT_IN_RUN if plan.automatic else ())} if RUN.is_dir() else {}
     if survey.home.is_dir() and survey.home.parent != survey.home:
-        names = [name for name in _names_in(survey.home) if not is_hidden_name(name)]
+        names = [name for name in entry_names(survey.home) if not is_hidden_name(name)]
         folders = [name for name in names if os.path.isdir(survey.home / name)]
         listed[survey.home] = names if len(names) - len(folders) <= MAX_LOOSE_FILES else folders
-    listed |= {folder: _names_in(folder) for folder in map(Path, plan.frozen)}
+    listed |= {folder: entry_names(folder) for folder in map(Path, plan.frozen)}
     view: dict[Path, Access] = {}
     for folder, names in listed.items():
         for path in filter(os.path.lexists, (folder / name for name in names)):
@@ -84,9 +83,3 @@ def is_shown(path: Path, view: dict[Path, Access]) -> bool:
 
 def _nearest(path: Path, view: dict[Path, Access]) -> Access:
     return next((view[place] for place in (path, *path.parents) if place in view), "read")
-
-
-def _names_in(folder: Path) -> list[str]:
-    with suppress(OSError):
-        return os.listdir(folder)
-    return []
