@@ -25,7 +25,7 @@ _HOMES = {
     "agent.commands": ("slash_commands",),
     "base.chat_html": ("split_message",),
     "base.child": ("run_program",),
-    "base.errors": ("WolfError",),
+    "base.errors": ("InputError", "WolfError"),
     "base.files": ("write_file",),
 }
 
@@ -44,6 +44,7 @@ if TYPE_CHECKING:
     from wolftools.automation.integration import say as say
     from wolftools.base.chat_html import split_message as split_message
     from wolftools.base.child import run_program as run_program
+    from wolftools.base.errors import InputError as InputError
     from wolftools.base.errors import WolfError as WolfError
     from wolftools.base.files import write_file as write_file
     from wolftools.records.stages import CallMade as CallMade

@@ -3,7 +3,8 @@
 import json
 import re
 
-from support.model_server import Reply, call
+from support.model_server import Failure, Reply, call
+from support.telegram_server import OWNER, settle_down
 
 TRANSPORT = """
 import json
@@ -47,3 +48,29 @@ def test_a_transport_gets_pairing_guests_commands_and_approvals(wolf, model, wor
     assert act("press", sender="@guest", approval=question[2]) is None
     assert act("press", sender="@ada", approval=question[2]) == "Approved."
     assert sent()[-1][:2] == ["@ada", "Made."] and made.exists()
+
+
+def test_a_turns_warnings_reach_the_owner_once_and_never_a_guest_or_the_model(wolf, telegram, model, listen):
+    telegram.connect(wolf, allow=[51])
+    wolf.configure(fallback=["lab/spare"])
+    listen()
+    for sender in (51, 51, OWNER, OWNER):
+        model.script(Failure(402), "Fine.")
+        telegram.say("hello", sender=sender)
+        settle_down(wolf, telegram)
+    sent = [(int(message["chat_id"]), message["text"]) for message in telegram.called("sendMessage")]
+    assert [text for chat, text in sent if chat == 51] == ["Fine.", "Fine."]
+    of_guest, own = [text for chat, text in sent if chat == OWNER and "falling back" in text]
+    assert of_guest.startswith("Warning, in a guest") and own.startswith("Warning:")
+    assert "falling back" not in json.dumps(model.requests)
+    assert not wolf.files("store/notices/*/*")
+
+
+def test_a_schedules_warnings_go_to_the_owners_channel(wolf, telegram, model):
+    wolf.configure(fallback=["lab/spare"])
+    wolf.write("brain/brainstem/heartbeat.md", "## domain | Daily (08:00)\n\nCheck the domain.\n")
+    model.script(Failure(402), "Renewed.")
+    wolf.run("wolf-cron", "run", "domain")
+    wolf.run("wolf-flow", "dispatch")
+    warning, answer = telegram.texts()
+    assert "falling back" in warning and answer == "Renewed."

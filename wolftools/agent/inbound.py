@@ -47,6 +47,8 @@ class _Chat:
         self._channel, self._context, self._message, self._outside = channel, context, event.data, event.outside
         self._address, self._tag = event.data["address"], f"{channel}:chat"
         self._model_key = f"model {channel}:{self._address}"
+        if event.data.get("guest") is False:  # In a group even the owner is a guest, and a button does not say.
+            context._owners_chat = f"{channel}:{self._address}"
 
     def say(self, text: str) -> None:
         """For the sender alone: the model is not shown it."""

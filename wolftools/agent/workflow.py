@@ -36,6 +36,8 @@ class Context:
         self._agent = Agent(run.workspace)
         self._enclosing: str | None = None
         self._read_outside = False  # What the run sends after a tainted reply may quote it.
+        self._owners_chat: str | None = None  # The private one that the event came from.
+        self._said: list[str] = []  # What the run has sent, which needs no repeating as a warning.
 
     def step(self, name: str, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         """Call a function of your own once. Its result comes back as JSON would hold it."""
@@ -68,7 +70,10 @@ class Context:
         def answer(key: str) -> Json:
             take = self._agent.answer if self._run.attempts == 1 else self._agent.resume
             options = TurnOptions(model=model, default_cwd=self._workspace.scratch)
-            return take(Request.read(request), options, f"turn-{_digest(key)}").record()
+            asked = Request.read(request)
+            is_guest = asked.guest or str(asked.session).startswith("guest:")
+            with outbox.warnings_to_owner(self._workspace, guest=is_guest, chat=self._owners_chat, said=self._said):
+                return take(asked, options, f"turn-{_digest(key)}").record()
 
         return self._noted(self._step("ask", request, answer))
 
@@ -87,7 +92,8 @@ class Context:
         """Answer a pending approval, carry its turn on, and return the reply record."""
 
         def settle(_: str) -> Any:
-            return self._agent.settle(approval, "once" if approve else "deny", TurnOptions(model=model))
+            with outbox.warnings_to_owner(self._workspace, guest=False):
+                return self._agent.settle(approval, "once" if approve else "deny", TurnOptions(model=model))
 
         return self._noted(self._step("settle", [approval, approve], settle))
 
@@ -109,6 +115,7 @@ class Context:
             outbox.send(self._workspace, text, to=to, session=session, key=key, outside=self._read_outside, **fields)
 
         self._step("send", [text, to, session, files], post)
+        self._said.append(text)
 
     def send_reply(self, reply: Json, *, to: str | None = None) -> None:
         """Send a reply record, or the data of agent_end, with its approvals. No reply is ever sent twice."""

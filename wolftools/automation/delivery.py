@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from wolftools.automation.integration import Outgoing, Refused, Throttled, blamed_on, defines, load_integration
-from wolftools.automation.outbox import FILES, Message, as_said, message_record, messages_in
+from wolftools.automation.outbox import EVERY_CHAT, FILES, Message, as_said, message_record, messages_in
 from wolftools.base.errors import WolfError, warn
 from wolftools.base.files import write_json
 from wolftools.base.jsontext import Json
@@ -144,6 +144,8 @@ class _Delivery:
     def _remember(self, channel: str, chat: str, message: Message) -> None:
         """Put what was sent into the chat's history, so that an answer to it makes sense."""
         workspace, destination, known_to = self._workspace, f"{channel}:{chat}", message.get("known_to", [])
+        if EVERY_CHAT in known_to:
+            return
         try:
             holders = (Session(workspace, each.partition(":")[2]) for each in known_to if each.startswith("session:"))
             if destination in known_to or any(destination in destinations_of(session) for session in holders):

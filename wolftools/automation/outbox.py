@@ -1,25 +1,28 @@
 """Addressing messages and putting them in the outbox, where they stay until a channel has taken them."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Required
 
 from wolftools.base import limits
-from wolftools.base.errors import InputError, WolfError, warn
+from wolftools.base.errors import InputError, WolfError, warn, warnings_to
 from wolftools.base.files import read_bytes, write_file
 from wolftools.base.jsontext import Json
 from wolftools.base.names import random_id
-from wolftools.base.text import byte_length, fenced
+from wolftools.base.text import byte_length, clip, fenced
 from wolftools.records.pipe import new_record
 from wolftools.sessions.incoming import add_notice
 from wolftools.sessions.session import Session
 from wolftools.tools.approvals import list_pending
 from wolftools.tools.caller import describe
 from wolftools.workspace import queue
-from wolftools.workspace.bindings import integration_files
+from wolftools.workspace.bindings import enabled_integrations, integration_files
 from wolftools.workspace.paths import Spool, Workspace, entries
 
 FILES = "store/outbox-files"
+EVERY_CHAT = "*"  # Among `known_to`, it keeps a message out of the history of wherever it goes.
+WARNINGS_SHOWN, WARNING_CHARACTERS = 5, 500
 
 
 class Message(queue.Queued, total=False):
@@ -119,6 +122,38 @@ def send_reply(workspace: Workspace, reply: Json, *, to: str | None = None) -> N
         send(workspace, question, to=where, session=session, key=f"approval {approval}", approval=approval, **marks)
 
 
+@contextmanager
+def warnings_to_owner(
+    workspace: Workspace, *, guest: bool, chat: str | None = None, said: Sequence[str] = ()
+) -> Iterator[None]:
+    """Send the owner the warnings of a turn that has no screen, in their private `chat` or else on their channel.
+
+    They name files and limits, so they never follow a session's tags, which may lead to a guest.
+    """
+    warnings: list[str] = []
+    try:
+        with warnings_to(warnings.append):
+            yield
+    finally:
+        unsaid = [warning for warning in workspace.secrets.redact(warnings) if warning not in said]
+        with suppress(WolfError, OSError):  # A full disk is a cause of warnings, and must not cost the reply.
+            if unsaid and enabled_integrations(workspace):
+                _send_warnings(workspace, unsaid, guest, chat)
+
+
+def _send_warnings(workspace: Workspace, warnings: list[str], guest: bool, chat: str | None) -> None:
+    """The same ones go once a day. So do all of guests' together, or a guest could flood the owner."""
+    lines = [clip(warning, WARNING_CHARACTERS) for warning in warnings[:WARNINGS_SHOWN]]
+    if len(warnings) > WARNINGS_SHOWN:
+        lines.append(f"And {len(warnings) - WARNINGS_SHOWN} more.")
+    listed, today = fenced("\n".join(lines)), workspace.now().date()
+    if guest:
+        text, to, key = f"Warning, in a guest's turn:\n{listed}", None, f"guests' warnings {today}"
+    else:
+        text, to, key = f"Warning:\n{listed}", chat, f"warnings {today} {listed}"
+    send(workspace, text, to=to, key=key, outside=True, known_to=[EVERY_CHAT])
+
+
 def check_destination(workspace: Workspace, to: str) -> str:
     """Accept `owner`, `session:NAME`, `INTEGRATION` or `INTEGRATION:ADDRESS`."""
     name, colon, address = to.strip().partition(":")
@@ -143,7 +178,6 @@ def _resolve(workspace: Workspace, to: str) -> str | None:
 
 def _questions(workspace: Workspace, ids: list[str]) -> dict[str, str]:
     """The whole call is shown, in a code block so that none of it is taken for formatting."""
-
     return {
         asked.id: f"May I do this{' for a guest' if asked.caller.guest else ''}?\n{fenced(describe(asked.question))}"
         for asked in list_pending(workspace)

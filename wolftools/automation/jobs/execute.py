@@ -64,7 +64,8 @@ def take_unattended_turn(workspace: Workspace, request: Request, options: TurnOp
     meta = request.extra.get("meta", {}) | {"scheduled": True}  # Tells the chats' workflows that we send the reply.
     request = structs.replace(request, extra={"meta": meta})
     try:
-        return resume_turn(workspace, request, dataclasses.replace(options, unattended=True), turn_id)
+        with outbox.warnings_to_owner(workspace, guest=request.guest):
+            return resume_turn(workspace, request, dataclasses.replace(options, unattended=True), turn_id)
     except Stopped:
         return Reply(turn_id=turn_id, status="stopped")
     except WolfError as error:
