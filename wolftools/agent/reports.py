@@ -7,7 +7,7 @@ from itertools import zip_longest
 from pathlib import Path
 
 from wolftools.base.jsontext import Json, to_json
-from wolftools.base.text import clip, fenced, one_line, visible
+from wolftools.base.text import clip, fenced, one_line, some_of, visible
 from wolftools.workspace.paths import Workspace
 from wolftools.workspace.waiting import count_waiting
 
@@ -134,20 +134,14 @@ def fragments(found: list[Json], root: str) -> Report:
 
 
 def usage(rows: list[Json], group: str, period: str) -> Report:
-    counts = ("calls", "input", "cached", "output")
-    total = {name: sum(row[name] for row in rows) for name in (*counts, "known_cost", "unpriced_calls")}
-    table = [[group, *counts, "cost"]]
-    for row in [*rows, total | {group: period}]:
-        table.append([row[group] or "-", *(f"{row[name]:,}" for name in counts), cost_text(row)])
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    padded = [[row[0], *map(str.rjust, row[1:], widths[1:])] for row in table]
-    return [[[Text(cell, "text" if number else "title") for cell in row] for number, row in enumerate(padded)]]
+    heading, *lines = _usage_cells(rows, [group], period)
+    return [[[Text(cell, "title") for cell in heading], *([Text(cell) for cell in line] for line in lines)]]
 
 
 def jobs(records: list[Json]) -> Report:
     rows = []
     for record in (record for record in records if record["status"] in ("queued", "running", "pending")):
-        cost = f"${record['cost']:,.4f}" if record["cost"] else f"{record['tokens']:,} tokens"
+        cost = money(record["cost"]) if record["cost"] else f"{record['tokens']:,} tokens"
         name = Text("  " * record["depth"] + record["run_id"], "title")
         rows.append(
             [name, Text(record["status"]), Text(cost), Text("\n".join([one_line(record["task"], 60), *record["plan"]]))]
@@ -193,20 +187,22 @@ def money(amount: float) -> str:
 def usage_table(rows: list[Json], groups: list[str]) -> str:
     if not rows:
         return "No model calls were recorded.\n"
+    lines = _usage_cells(rows, groups, "total" if len(rows) > 1 else None)
+    return _aligned([[Text(cell) for cell in line] for line in lines]) + "\n"
+
+
+def _usage_cells(rows: list[Json], groups: list[str], total: str | None) -> list[list[str]]:
+    """A heading, the rows, and their sum under the name `total`. The figures are aligned on the right."""
     counts = ("calls", "input", "cached", "output")
-    if len(rows) > 1:
+    if total:
         sums = {name: sum(row[name] for row in rows) for name in (*counts, "known_cost", "unpriced_calls")}
-        rows = [*rows, dict.fromkeys(groups, " ") | {groups[0]: "total"} | sums]
-    lines = [[*groups, *counts, "cost"]] + [
-        [*(" ".join(visible(row[g] or "-").split()) for g in groups), *(f"{row[n]:,}" for n in counts), cost_text(row)]
-        for row in rows
-    ]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    return "".join(
-        "  ".join(cell.ljust(widths[n]) if n < len(groups) else cell.rjust(widths[n]) for n, cell in enumerate(line))
-        + "\n"
-        for line in lines
-    )
+        rows = [*rows, dict.fromkeys(groups, " ") | {groups[0]: total} | sums]
+    names, figures = [groups], [[*counts, "cost"]]
+    for row in rows:
+        names.append([" ".join(visible(row[group] or "-").split()) for group in groups])
+        figures.append([*(f"{row[name]:,}" for name in counts), cost_text(row)])
+    widths = [max(map(len, column)) for column in zip(*figures, strict=True)]
+    return [[*left, *map(str.rjust, right, widths)] for left, right in zip(names, figures, strict=True)]
 
 
 def cost_text(row: Json) -> str:
@@ -226,7 +222,7 @@ def _listing(rows: Table, advice: str, when_empty: str) -> Report:
 def file_names(checkpoint: Json, most: int = 3) -> str:
     names = [path.removeprefix(f"{checkpoint['folder']}/") for path in checkpoint["paths"]]
     names += checkpoint["actions"]
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")
+    return some_of(names, most)
 
 
 def change_text(change: Json) -> str:
