@@ -155,3 +155,16 @@ def test_fetching_the_embedding_model_draws_no_bar(wolf):
     with hub({"lab/tiny": defaultdict(lambda: note)}) as url:
         warnings = program(wolf, source, env={"HF_ENDPOINT": url, "TQDM_POSITION": "-1"})  # Bars even in a pipe.
     assert "downloading the embedding model" in warnings[0] and list(wolf.path.rglob("tokenizer.json"))
+
+
+def test_bad_input_and_a_failing_disk_are_the_published_errors(wolf):
+    (wolf.workspace / "brain/conversations/work.jsonl").mkdir(parents=True)
+    source = """
+        agent, result = Agent.open(), []
+        for attempt in (lambda: agent.ask(""), lambda: agent.branch("work", None)):
+            try:
+                attempt()
+            except WolfError as error:
+                result.append([isinstance(error, InputError), "work.jsonl" in str(error)])
+    """
+    assert program(wolf, source) == [[True, False], [False, True]]

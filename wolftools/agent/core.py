@@ -77,10 +77,8 @@ class Agent:
         on_event: OnEvent | None = None,
     ) -> Selection:
         """The memories and skills that matter to a message, as wolf-ras chooses them."""
-        request, options = (
-            self._request(message, session, cwd, attachments, new=new, outside=outside),
-            _telling(on_event),
-        )
+        request = self._request(message, session, cwd, attachments, new=new, outside=outside)
+        options = _telling(on_event)
         with _as_wolf_errors(), self._warnings_as_events(request, options):
             return select(self._workspace, _placed(self._workspace, request, options.default_cwd), options.context)
 
@@ -101,24 +99,26 @@ class Agent:
     ) -> Reply:
         """Take a turn from a record of any stage, as wolf-turn does."""
         _check_record(given)
+        ask = partial(_choice, approve) if approve else None
         with _as_wolf_errors():
-            return self.answer(
-                given, replace(_telling(on_event), model=model, ask=approve and partial(_choice, approve))
-            )
+            return self.answer(given, replace(_telling(on_event), model=model, ask=ask))
 
     def steer(self, session: str, message: str, *, outside: bool = False) -> bool:
         """Put a message before the running turn's next model call. False if no turn is running."""
-        return incoming.steer(self._workspace, session, message, outside=outside)
+        with _as_wolf_errors():
+            return incoming.steer(self._workspace, session, message, outside=outside)
 
     def stop(self, session: str) -> bool:
         """Stop the running turn, and the jobs that the session has started. False if there is neither."""
         from wolftools.sessions.awaited import stop_jobs  # Most turns are not stopped.
 
-        return incoming.request_stop(self._workspace, session) | stop_jobs(self._workspace, session)
+        with _as_wolf_errors():
+            return incoming.request_stop(self._workspace, session) | stop_jobs(self._workspace, session)
 
     def branch(self, session: str, target: str | None) -> str | None:
         """Carry on from an entry or a turn; with None, afresh. Returns the new leaf."""
-        return Session(self._workspace, session).branch(target)
+        with _as_wolf_errors():
+            return Session(self._workspace, session).branch(target)
 
     # The rest is for our own front ends.
 
@@ -142,9 +142,8 @@ class Agent:
     def resume(self, request: Request, options: TurnOptions, turn_id: str) -> Reply:
         """As `answer`, and safe to repeat after a crash."""
         with self._warnings_as_events(request, options, turn_id):
-            return resume_turn(
-                self._workspace, _placed(self._workspace, request, options.default_cwd), options, turn_id
-            )
+            placed = _placed(self._workspace, request, options.default_cwd)
+            return resume_turn(self._workspace, placed, options, turn_id)
 
     def replay(self, given: Request, options: TurnOptions) -> Reply:
         with self._warnings_as_events(given, options):
