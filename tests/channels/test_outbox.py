@@ -18,6 +18,18 @@ def test_with_no_channel_a_message_waits_until_there_is_one(wolf):
     assert not wolf.run("wolf-send", "--pending").out
 
 
+def test_a_message_whose_file_is_gone_is_refused_and_blocks_nothing(wolf):
+    wolf.run("wolf-send", "--file", wolf.write("scratch/df.txt", "99%"), "Disk full.")
+    wolf.run("wolf-send", "next")
+    (copy,) = wolf.files("store/outbox-files/*/df.txt")
+    copy.unlink()
+    use_command(wolf, "cat >> got")
+    wolf.run("wolf-flow", "dispatch")
+    refused = wolf.run("wolf-send", "--pending").record
+    assert refused["status"] == "refused" and "has been deleted" in refused["error"]
+    assert (wolf.cwd / "got").read_text() == "next\n"
+
+
 def test_clearing_prints_what_it_takes_out(wolf):
     wolf.run("wolf-send", stdin="from\r\na pipe\n".encode("utf-16"))
     assert wolf.run("wolf-send", "--clear").record["text"] == "from\na pipe"

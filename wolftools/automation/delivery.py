@@ -115,6 +115,9 @@ class _Delivery:
         try:
             name, _, address = (to or self._owners_channel()).partition(":")
             files = [workspace.root / file for file in message.get("files") or []]
+            for file in files:
+                if not file.is_file():
+                    raise Refused(f"{file}: the file has been deleted; send it again")
             progress = (message.get("sent", 0), lambda count: note(sent=count))
             outgoing = Outgoing(message["text"], address or None, files, message.get("approval"), *progress)
             with blamed_on(workspace, name):

@@ -57,8 +57,6 @@ def _notify(service: Any, message: Outgoing, which: str) -> None:
     lines = [message.text.encode(errors="replace").decode()]
     if message.approval:
         lines.append(f"Answer with: wolf-tool approve {message.approval}")
-    if missing := next((path for path in message.files if not path.is_file()), None):
-        raise Refused(f"{missing}: the file has been deleted; send it again")
     files = [AttachFile(str(path)) for path in message.files] if service.attachment_support else []
     lines += [f"({path.name} cannot be sent this way.)" for path in message.files if not files]
     # As plain text, which Apprise escapes for a service that reads markup.

@@ -94,8 +94,6 @@ class Matrix(Channel):
         return str(room)
 
     def _uploaded(self, path: Path) -> Json:
-        if not path.is_file():
-            raise Refused(f"{path}: the file has been deleted; send it again")
         content, media_type = path.read_bytes(), mimetypes.guess_type(path.name)[0] or "application/octet-stream"
         kind = "m.image" if media_type.startswith("image/") else "m.file"
         info = {"mimetype": media_type, "size": len(content)}

@@ -139,8 +139,6 @@ class _Sender:
             self._call("sendMessage", common | {"text": plain})
 
     def _send_file(self, path: Path) -> None:
-        if not path.is_file():
-            raise Refused(f"{path}: the file has been deleted; send it again")
         if path.suffix.lower() in PHOTO_SUFFIXES:
             try:
                 self._call("sendPhoto", {}, ("photo", path))
