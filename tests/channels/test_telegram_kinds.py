@@ -86,7 +86,9 @@ def test_files_past_every_limit_fail_no_turn(wolf, telegram, model, listen):
     (log,), (film,) = wolf.files("scratch/telegram/*.log"), wolf.files("scratch/telegram/*.mp4")
     assert "first line" in prompt and "last line" in prompt and f"the whole is in {log}" in prompt
     assert str(film) in prompt and "data:image/jpeg" in prompt
-    scan, huge, answer = telegram.texts()
+    scan, huge, *last = telegram.texts()
+    (cut,), (answer,) = [text for text in last if "Warning" in text], [text for text in last if "Warning" not in text]
+    assert "its middle is cut" in cut
     assert "5 MB" in scan and "huge.zip" in huge and "20 MB" in huge and answer == "ok"
 
 
