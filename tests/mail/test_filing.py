@@ -9,10 +9,10 @@ from support.mail_servers import PASSWORD, letter
 
 from wolftools.addons.mail import filing, sending, sending_account
 from wolftools.addons.mail.checks import check
+from wolftools.addons.mail.filing import risk_of_moving, special_folder
 from wolftools.addons.mail.folder import INBOX, Query
 from wolftools.addons.mail.imap import ImapFolder
 from wolftools.addons.mail.reading import open_folder, search
-from wolftools.addons.mail.special import risk_of_moving, special_folder
 from wolftools.addons.mail.tools import mail_draft, mail_send, mail_update
 from wolftools.api import Call, ToolError, Workspace
 from wolftools.tools.checkpoints.history import diff

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from copy import deepcopy
 from typing import Any
+from zoneinfo import available_timezones
 
 from wolftools.automation.outbox import check_destination
 from wolftools.base.errors import InputError
@@ -11,6 +12,7 @@ from wolftools.base.jsontext import Json, parse_json, to_json
 from wolftools.base.settings import Key, Section, Settings
 from wolftools.models.providers import PRESETS, drop_ins, resolve
 from wolftools.records.pipe import new_record
+from wolftools.tools.gate.rules import check_rule
 from wolftools.workspace.addons import installed_addons, load
 from wolftools.workspace.config import Config
 from wolftools.workspace.config_keys import declared_keys, integration_keys, locate, wrong_values
@@ -37,8 +39,6 @@ def parse_value(key: str, typed: str) -> Any:
 
 def _zone_meant(typed: str) -> str:
     """`europe/berlin` and `New York` are stored as the system spells them."""
-    from zoneinfo import available_timezones  # Reads every zone's file.
-
     zones, wanted = available_timezones(), typed.strip().replace(" ", "_").lower()
     whole = [zone for zone in zones if zone.lower() == wanted]
     meant = whole or [zone for zone in zones if zone.lower().endswith(f"/{wanted}")]
@@ -208,8 +208,6 @@ def _check_meaning(trial: Workspace, name: str) -> None:
     elif name == "timezone":
         trial.now()
     elif name == "allow":
-        from wolftools.tools.gate.rules import check_rule  # Slow to import.
-
         for rule in config.allow:
             check_rule(rule)
     elif name == "channel" and config.channel:

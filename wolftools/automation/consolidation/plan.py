@@ -9,19 +9,20 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from wolftools.automation.consolidation.progress import Day, key_of, week_file
-from wolftools.automation.consolidation.promises import Settled, apply_promises, found_promises, found_settled
 from wolftools.automation.consolidation.skills import SkillDraft, found_skills
 from wolftools.base.errors import InputError, WolfError
-from wolftools.base.jsontext import parse_object
+from wolftools.base.jsontext import Json, parse_object
 from wolftools.base.names import random_id
 from wolftools.base.state import State, load_state, save_state
 from wolftools.base.text import one_line
 from wolftools.memory.edit.draft import Draft
 from wolftools.memory.edit.facts import FACT_CHARS, add_fact, fact_file, replace_fact
 from wolftools.memory.edit.notes import WITHDRAWN, find_note, put_note
-from wolftools.memory.formats.entries import parse_facts
-from wolftools.memory.formats.todo_file import Item
+from wolftools.memory.edit.todos import TEXT_CHARS, close_item, drafted_items, put_item
+from wolftools.memory.formats.entries import Entry, parse_facts
+from wolftools.memory.formats.todo_file import Item, parse_due
 from wolftools.memory.index.words import words
+from wolftools.tools.taint import own_sentences
 from wolftools.workspace.paths import Workspace
 
 FILES = ("people", "preferences", "projects", "decisions", "technical")
@@ -51,6 +52,11 @@ class Fact(Struct, frozen=True):
     topic: str
     citation: str
     replaces: Known | None
+
+
+class Settled(Struct, frozen=True):
+    id: str
+    source: str
 
 
 class Plan(Struct, frozen=True):
@@ -96,8 +102,8 @@ def parse_plan(answer: str, part: Day, known: list[Known], items: Sequence[Item]
     plan = Plan(random_id()[:8], part.day, part.file.name, keys, lines, checked, withdrawn)
     return replace(
         plan,
-        promises=found_promises(data, part)[:MAX_ITEMS],
-        settled=found_settled(data, part, list(items)),
+        promises=_found_promises(data, part)[:MAX_ITEMS],
+        settled=_found_settled(data, part, list(items)),
         skills=found_skills(data),
     )
 
@@ -122,7 +128,7 @@ def apply_plan(draft: Draft, plan: Plan) -> None:
     """Applying a plan twice changes nothing the second time."""
     for line in plan.summary:
         add_fact(draft, week_file(draft.workspace, plan.day), line, topic=f"Compaction for {plan.day}")
-    apply_promises(draft, plan.day, plan.promises, plan.settled)
+    _apply_promises(draft, plan.day, plan.promises, plan.settled)
     restated = [words(fact.text) for fact in plan.facts]
     for old in plan.withdrawn:
         if old.date <= plan.day and words(old.text) not in restated:
@@ -163,3 +169,51 @@ def saved_plan(workspace: Workspace) -> Plan | None:
     """The answer that a killed run had paid for and not finished applying."""
     saved = load_state(plan_file(workspace), _Saved)
     return saved.plan if saved else None
+
+
+def _found_promises(answer: Json, part: Day) -> list[Item]:
+    """An item is a whole sentence of the owner's. What the model quotes from anywhere else is dropped."""
+    items = []
+    for found, entry in _cited(answer.get("promises"), part):
+        if sentence := _sentence_holding(str(found.get("quote") or ""), entry):
+            due = parse_due(str(found.get("due"))) or ""
+            waiting = one_line(re.sub("[()]", " ", str(found.get("waiting") or "")), 80)
+            items.append(
+                Item(one_line(sentence, TEXT_CHARS), due, waiting, added=part.day, source=_source(part, entry))
+            )
+    return items
+
+
+def _found_settled(answer: Json, part: Day, shown: list[Item]) -> list[Settled]:
+    ids = {f"T{number}": item.id for number, item in enumerate(shown, 1)}
+    labelled = ((str(found.get("item")).upper(), entry) for found, entry in _cited(answer.get("settled"), part))
+    return [Settled(ids[label], _source(part, entry)) for label, entry in labelled if label in ids]
+
+
+def _apply_promises(draft: Draft, day: str, promises: list[Item], settled: list[Settled]) -> None:
+    for closed in settled:
+        item = next((item for item in drafted_items(draft) if item.id == closed.id and not item.done), None)
+        if item and item.added <= day:
+            close_item(draft, item, day, closed.source)
+    for promise in promises:
+        put_item(draft, promise)
+
+
+def _cited(listed: Any, part: Day) -> list[tuple[Json, Entry]]:
+    entries = {str(number): entry for number, entry in enumerate(part.entries, 1)}
+    objects = [found for found in listed if isinstance(found, dict)] if isinstance(listed, list) else []
+    return [(found, entries[str(found["entry"])]) for found in objects if str(found.get("entry")) in entries]
+
+
+def _sentence_holding(quote: str, entry: Entry) -> str | None:
+    is_ours = entry.origin.turn.startswith(("turn-reminder-", "turn-approval-"))
+    is_typed = entry.text.startswith("User: ") and not is_ours
+    if not (is_typed and words(quote)):
+        return None
+    said = re.split(r" \| (?:Tools|Reply): ", entry.text)[0].removeprefix("User: ")
+    wanted = f" {' '.join(words(own_sentences(quote)[0]))} "
+    return next((sentence for sentence in own_sentences(said) if wanted in f" {' '.join(words(sentence))} "), None)
+
+
+def _source(part: Day, entry: Entry) -> str:
+    return f"episodes/{part.day}.md {entry.time}".rstrip()

@@ -12,6 +12,8 @@ from msgspec import structs
 from wolftools.automation import outbox
 from wolftools.automation.jobs import cancel
 from wolftools.automation.jobs.expiry import expire_runs, has_own_files, remove_runs
+from wolftools.automation.jobs.goal import Goal
+from wolftools.automation.jobs.report import write_report
 from wolftools.automation.jobs.repository import commit_run, open_repository, own_files
 from wolftools.automation.jobs.runs import (
     SUBJOBS,
@@ -182,8 +184,6 @@ def _work(
 
     control, goal = Control(run.terms.seconds, is_stopped), None
     if run.terms.has_goal:
-        from wolftools.automation.jobs.goal import Goal  # It loads the gate and the sandbox.
-
         goal = Goal(workspace, run, control)
     cwd = goal.cwd if goal else run_folder(workspace, run.run_id)
     while True:
@@ -322,8 +322,6 @@ def _finish(workspace: Workspace, run: Run, reply: Reply, status: str) -> None:
     if status == "cancelled" or (run.terms.has_goal and status != "pending"):
         stop_those_of_run(workspace, run.run_id)
     if run.terms.has_goal and status not in ("pending", "interrupted"):
-        from wolftools.automation.jobs.report import write_report  # It loads the gate.
-
         status = write_report(workspace, run, status)
     remember_run(workspace, run, succeeded=status == "succeeded")
     _report(workspace, run, status, reply)

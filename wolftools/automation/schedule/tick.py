@@ -2,6 +2,7 @@
 
 import time
 from datetime import datetime, tzinfo
+from math import inf
 
 from msgspec import Struct, field
 
@@ -16,13 +17,16 @@ from wolftools.automation.schedule.claims import (
     progress_of,
     running_lock,
 )
-from wolftools.automation.schedule.due_items import remind_of_due_items
 from wolftools.automation.schedule.entries import load_entries
 from wolftools.automation.schedule.heartbeat import Entry
 from wolftools.automation.schedule.ownership import owns_timers
+from wolftools.automation.schedule.slots import instants
 from wolftools.base.control import POLL_SECONDS
 from wolftools.base.errors import WolfError
 from wolftools.base.locks import is_held
+from wolftools.base.state import State, load_cache, save_state
+from wolftools.memory.formats.entries import digest
+from wolftools.memory.formats.todo_file import Item, read_items
 from wolftools.workspace.launch import start_detached
 from wolftools.workspace.paths import Workspace, file_stamp
 from wolftools.workspace.queue import tell_owner
@@ -30,6 +34,8 @@ from wolftools.workspace.queue import tell_owner
 TICK_SECONDS = 61
 MAX_IDLE_SECONDS = 3600  # Bounds the harm of any change that the idle check cannot see.
 INTERRUPTED = SlotResult("interrupted", "its process died, and the slot is not run again")
+MORNING = "08:00"  # For an item that is due on a day, and at no time.
+MAX_SHOWN = 20
 
 
 class Tick(Struct):
@@ -50,7 +56,7 @@ def claim_due(workspace: Workspace, now: datetime, *, moved_clock: bool) -> Tick
         quiet_until = moment + MAX_IDLE_SECONDS
         if is_owner and workspace.todo.exists():
             try:
-                quiet_until = min(quiet_until, remind_of_due_items(workspace, moment))
+                quiet_until = min(quiet_until, _remind_of_due_items(workspace, moment))
             except WolfError as error:
                 problems.append(error)
         for entry in entries:
@@ -125,3 +131,30 @@ def _note_idle(workspace: Workspace, inputs: str, ours: dict[str, Progress], sta
     with editing_claims(workspace) as saved:
         if saved == ours:  # Nobody has claimed anything since they were saved.
             idle.note_idle(workspace, inputs, start, end)
+
+
+class _Reminded(State):
+    ids: list[str]
+
+
+def _remind_of_due_items(workspace: Workspace, moment: float) -> float:
+    """Returns when the next item comes due. The caller holds the schedule's lock."""
+    path = workspace.store / "todo-reminded.json"
+    reminded = set((load_cache(path, _Reminded) or _Reminded([])).ids)
+    times = {item: _item_due_at(workspace, item) for item in read_items(workspace) if item.due}
+    due = [item for item, time in times.items() if time <= moment and item.id not in reminded]
+    if due:
+        ids = [item.id for item in due]
+        lines = [f"Due: {item.words}" for item in due[:MAX_SHOWN]]
+        if len(due) > MAX_SHOWN:
+            lines.append(f"And {len(due) - MAX_SHOWN} more, which wolf-todo list shows.")
+        key = f"due {digest(' '.join(ids))}"
+        tell_owner(workspace, "\n".join(lines), key=key, outside=any(item.outside for item in due))
+        still_open = reminded.intersection(item.id for item in times)
+        save_state(path, _Reminded(sorted(still_open.union(ids))))
+    return min((time for time in times.values() if time > moment), default=inf)
+
+
+def _item_due_at(workspace: Workspace, item: Item) -> float:
+    wall = datetime.fromisoformat(item.due if " " in item.due else f"{item.due} {MORNING}")
+    return instants(wall, workspace.timezone)[0]

@@ -17,6 +17,7 @@ from wolftools.automation.jobs.cancel import RECENT_RUNS, SHUT_DOWN, stop_on_sig
 from wolftools.automation.jobs.execute import execute_run, status_after, take_unattended_turn
 from wolftools.automation.jobs.runs import create_run, each_run
 from wolftools.automation.jobs.terms import QUIET_HINT, Terms, is_quiet
+from wolftools.automation.schedule import watching
 from wolftools.automation.schedule.claims import (
     Claim,
     SlotResult,
@@ -201,8 +202,6 @@ def _run_as_job(workspace: Workspace, reminder: Reminder, key: str, now: str | N
 
 def _watch(workspace: Workspace, watcher: Reminder, key: str, now: str | None) -> SlotResult:
     """A change that the model could not deal with is offered again at the next look."""
-    from wolftools.automation.schedule import watching  # It loads the gate and the sandbox.
-
     text = watching.look(workspace, watcher)
     change = watching.change_since_last(workspace, watcher, text)
     if not change:
