@@ -2,7 +2,7 @@ import pytest
 from support.lab import Lab
 from support.model_server import APIS
 
-from wolftools.models import backoff, client
+from wolftools.models import client
 from wolftools.models.providers import ADDRESS_VARIABLES, PRESETS
 from wolftools.models.wire import quirks
 
@@ -16,7 +16,7 @@ def lab(home, monkeypatch):
         monkeypatch.setenv(name, value)
     monkeypatch.setattr(client, "FIRST_WAIT_SECONDS", 0.01)
     monkeypatch.setattr(quirks, "_learnt", {})  # Ports are reused from test to test.
-    monkeypatch.setattr(backoff, "_by_model", {})
+    monkeypatch.setattr(client, "_backoffs", {})
     return Lab(home.workspace)
 
 

@@ -179,3 +179,7 @@ def text_if_readable(path: Path) -> str:
         if path.is_file():
             return path.read_text("utf-8", "replace")
     return ""
+
+
+def home_relative(path: Path) -> str:
+    return str("~" / path.relative_to(Path.home())) if path.is_relative_to(Path.home()) else str(path)

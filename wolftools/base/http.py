@@ -45,11 +45,11 @@ def read_body(response: httpx.Response, limit: int) -> bytes | None:
 
 def proxy_for(url: str) -> str | None:
     """The one proxy that applies. httpx would set up all that are named, and fail on any that it cannot use."""
-    if is_loopback(url):
-        return None
     parts, proxies = urlsplit(url), getproxies()
     proxy = proxies.get(parts.scheme) or proxies.get("all")
-    if not proxy or any(map(proxy_bypass, (parts.netloc.rpartition("@")[2], parts.hostname or ""))):
+    if not proxy or is_loopback(url):
+        return None
+    if any(map(proxy_bypass, (parts.netloc.rpartition("@")[2], parts.hostname or ""))):
         return None
     return proxy.replace("socks://", "socks5://") if "://" in proxy else f"http://{proxy}"
 

@@ -1,6 +1,5 @@
 """A text file as it was saved, and as a model is shown it: with no byte order mark, and LF at each line's end."""
 
-import re
 from functools import cached_property
 
 from wolftools.base.errors import InputError
@@ -11,8 +10,8 @@ BOM = "\ufeff"
 LOST = "\ufffd"
 CONVERT = "or convert it first with iconv"
 
-_LF = re.compile(r"(?<!\r)\r*+\n")  # A CR elsewhere is a character like any other.
-_CR_OR_LF = re.compile(r"\r\n|\r(?!\n)|(?<!\r)\n")
+_LF = lazy_regex(r"(?<!\r)\r*+\n")  # A CR elsewhere is a character like any other.
+_CR_OR_LF = lazy_regex(r"\r\n|\r(?!\n)|(?<!\r)\n")
 _UNDECODED = lazy_regex("[\ud800-\udfff]")
 
 

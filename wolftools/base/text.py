@@ -21,7 +21,7 @@ PROMPT_SECTIONS = ("identity", "user", "agents", "memory", "skills", "tools", "h
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _TAG_NAME = rf"\s*+/?\s*+({'|'.join(PROMPT_SECTIONS)}|project|clock|attachment|tool_response)[\s>]"
-_SECTION_TAG = re.compile(rf"<(?={_TAG_NAME})", re.IGNORECASE)
+_SECTION_TAG = lazy_regex(rf"<(?={_TAG_NAME})", re.IGNORECASE)
 
 
 def visible(text: str) -> str:
@@ -93,3 +93,9 @@ def byte_length(text: str) -> int:
 def estimate_tokens(text: str) -> int:
     """Four bytes a token: no tokenizer to load, and non-Latin scripts count for more."""
     return (byte_length(text) + 3) // 4
+
+
+def tidy_markdown(markdown: str) -> str:
+    """Comments and stray blanks cost tokens, and would make an editor's save reset the prefix."""
+    lines = [line.rstrip() for line in without_comments(markdown).split("\n")]
+    return re.sub(r"\n{3,}", "\n\n", "\n".join(lines)).strip()

@@ -7,6 +7,7 @@ import click
 from wolftools.automation.delivery import flush
 from wolftools.automation.jobs.cancel import see_to_dead_runs, stop_on_signals
 from wolftools.automation.jobs.waking import start_waking
+from wolftools.automation.retention import clear_daily
 from wolftools.automation.schedule.claims import SlotResult, gist
 from wolftools.automation.schedule.entries import (
     coming_heartbeats,
@@ -176,8 +177,6 @@ def remove(name: str, dry_run: bool) -> None:
 
 
 def _start_due(workspace: Workspace, now: str | None, wait: bool) -> None:
-    from wolftools.automation.retention import clear_daily
-
     found = claim_due(workspace, workspace.now(now), moved_clock=now is not None)
     see_to_dead_runs(workspace)
     start_waking(workspace)

@@ -7,8 +7,14 @@ from wolftools.cli.common import command, shared_option, show
 from wolftools.records.pipe import new_record
 from wolftools.workspace.git import start_versioning
 from wolftools.workspace.paths import Workspace
-from wolftools.workspace.setup import default_root, initialise, named_root, open_to_others, restore_shipped
-from wolftools.workspace.sync.places import take_in_changes
+from wolftools.workspace.setup import (
+    default_root,
+    initialise,
+    named_root,
+    open_to_others,
+    restore_shipped,
+    take_in_changes,
+)
 
 
 @command("wolf-init")

@@ -8,6 +8,8 @@ import click
 from msgspec.structs import replace
 
 from wolftools.automation.delivery import flush
+from wolftools.automation.jobs import waking
+from wolftools.automation.jobs.branch import trusted_repository
 from wolftools.automation.jobs.cancel import cancel_run, stop_on_signals
 from wolftools.automation.jobs.repository import describe_workspace
 from wolftools.automation.jobs.runs import Run, create_run, describe_cost, find_run, list_runs, run_record
@@ -109,8 +111,6 @@ def work(run_id: str, has_died: bool) -> None:
 @click.argument("group")
 def wake(group: str) -> None:
     """Carry a conversation on, if all of this work that it waits for has ended."""
-    from wolftools.automation.jobs import waking
-
     workspace = chosen_workspace()
     waking.wake(workspace, group, stop_on_signals())
     flush(workspace, when_due=True)
@@ -177,8 +177,6 @@ def _placed(workspace: Workspace, terms: Terms, flags: dict[str, Any]) -> Terms:
             return replace(terms, reads=str(project))
         complain(f"working on a copy of {repository}; --empty gives the job an empty folder instead")
         folder = os.curdir
-    from wolftools.automation.jobs.branch import trusted_repository
-
     place = real(os.path.expanduser(folder))
     trusted_repository(workspace, place)
     return replace(terms, project=str(place))

@@ -17,13 +17,13 @@ from wolftools.agent.core import Agent
 from wolftools.base.errors import InputError
 from wolftools.base.files import read_text
 from wolftools.base.jsontext import Json, parse_object, to_json
-from wolftools.base.network import skip_unused_transports
+from wolftools.base.text import lazy_regex
 from wolftools.cli import COMMANDS
 from wolftools.cli.common import chosen_workspace, command, shared_option, write
 from wolftools.cli.printing import ReplyPrinter, mention_inbox
 from wolftools.cli.stages import Flags, context_flags, context_options, options, run_stage
 from wolftools.context.request import checked_request, session_name
-from wolftools.models.client import warm_up
+from wolftools.models.client import skip_unused_transports, warm_up
 from wolftools.models.providers import parse_options
 from wolftools.records.pipe import exit_status
 from wolftools.records.plans import planning
@@ -47,7 +47,7 @@ turn_flags = options(
     click.option("--events", is_flag=True, help="Print every event as a record."),
     click.option("--no-record", is_flag=True, help="Replay: run no tool and remember nothing."),
 )
-_FENCE = re.compile(r"([ \t]*)(`{3,}(?=[^`]*$)|~{3,}).*")
+_FENCE = lazy_regex(r"([ \t]*)(`{3,}(?=[^`]*$)|~{3,}).*")
 
 
 @command("wolf")

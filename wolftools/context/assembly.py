@@ -12,14 +12,14 @@ from wolftools.base.text import (
 )
 from wolftools.context.attachments import attachment_blocks
 from wolftools.context.budget import Budget, ends_in_long_work, load_budget, newest_turns
-from wolftools.context.forgetting import outdated, source_marks, without_forgotten
 from wolftools.context.late_tools import described
-from wolftools.context.pause import cleared_by_pause
 from wolftools.context.request import ContextOptions, checked_request, checked_selection, new_turn_id, session_name
+from wolftools.context.resets import cleared_by_pause, fingerprint, outdated, reset_reason, source_marks
 from wolftools.context.selection import capabilities_used, catalog_for, choose, offer
-from wolftools.context.snapshots import fingerprint, reset_reason, take_snapshot
+from wolftools.context.snapshots import take_snapshot
 from wolftools.context.system import build_system, clock, folder_listing, tagged
 from wolftools.context.trimming import divide
+from wolftools.memory.formats.entries import read_tombstones
 from wolftools.memory.recall.core import forget_epoch
 from wolftools.records.messages import (
     Block,
@@ -33,9 +33,8 @@ from wolftools.records.messages import (
     tool_tokens,
 )
 from wolftools.records.stages import ContextRecord, Fragment, Request, Selection
-from wolftools.sessions.history import History, load_history, task_words
+from wolftools.sessions.history import PAUSE, History, load_history, task_words, unfinished_from
 from wolftools.sessions.session import Session
-from wolftools.sessions.turns import PAUSE, unfinished_from
 from wolftools.tools import taint
 from wolftools.tools.registry.catalog import Catalog
 from wolftools.workspace.bindings import enabled_integrations
@@ -72,7 +71,11 @@ def assemble(
             history = History() if request.new else load_history(session, locked=locked)
             now = options.now or (request.now if isinstance(request, Selection) else None)
             cleared = cleared_by_pause(workspace, history, now, guest=request.guest)
-            history = without_forgotten(workspace, cleared or history)
+            history = cleared or history
+            if read_tombstones(workspace):
+                from wolftools.context.forgetting import without_forgotten  # Many workspaces have forgotten nothing.
+
+                history = without_forgotten(workspace, history)
             catalog = catalog_for(workspace, request.guest)
             if not isinstance(request, Selection):
                 request = choose(workspace, request, options, history, catalog, budget)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from wolftools.base.remade import is_remade
 from wolftools.base.text import fit_middle, visible
-from wolftools.context.system import instruction_files, instruction_texts
+from wolftools.context.instructions import instruction_files, instruction_texts
 from wolftools.records.messages import Message, ToolCall, results_of
 from wolftools.tools.writing import INSTRUCTIONS_NOTE
 from wolftools.workspace.paths import Workspace

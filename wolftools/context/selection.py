@@ -7,25 +7,25 @@ from collections import Counter
 from collections.abc import Iterable
 from contextlib import closing
 from datetime import datetime
-from typing import TYPE_CHECKING
 
 from msgspec.structs import asdict
 
 from wolftools.base.text import clip, estimate_tokens
 from wolftools.context.budget import Budget, load_budget, newest_turns
 from wolftools.context.late_tools import CALL_TOOL
-from wolftools.context.pause import cleared_by_pause
 from wolftools.context.request import ContextOptions, checked_request, thresholds
+from wolftools.context.resets import cleared_by_pause
+from wolftools.memory.index.embedder import embedder
+from wolftools.memory.index.sources import cite
 from wolftools.memory.index.words import words
+from wolftools.memory.recall.search import Fragment as Recalled
+from wolftools.memory.recall.search import Query, recall
 from wolftools.records.messages import Message, ToolDefinition, block_text, blocks, calls_of, text_of, tool_tokens
 from wolftools.records.stages import Fragment, Request, Selection
 from wolftools.sessions.history import History, load_history
 from wolftools.sessions.session import Session
 from wolftools.tools.registry.catalog import Catalog, load_catalog
 from wolftools.workspace.paths import Workspace
-
-if TYPE_CHECKING:
-    from wolftools.memory.recall.search import Fragment as Recalled
 
 MAX_SKILLS = 4
 SKILL_TOKENS = 2500  # For the tools and instructions of all matched skills, though the best always joins.
@@ -66,10 +66,6 @@ def select(workspace: Workspace, given: Request, options: ContextOptions) -> Sel
 def choose(
     workspace: Workspace, request: Request, options: ContextOptions, history: History, catalog: Catalog, budget: Budget
 ) -> Selection:
-    # The index is slow to import, and the end of a pipe has no use for it.
-    from wolftools.memory.index.embedder import embedder
-    from wolftools.memory.recall.search import Query, recall
-
     least = thresholds(workspace, options)
     held = newest_turns(history, budget.usable // 2, step=1)  # What is sure to survive any cut.
     said = [text_of(message) for message in held.messages if message["role"] != "tool" and text_of(message)]
@@ -123,9 +119,7 @@ def _affordable(catalog: Catalog, matched: list[tuple[str, float]]) -> list[tupl
     return matched
 
 
-def _fragment(workspace: Workspace, fragment: "Recalled", *, brief: bool = False) -> Fragment:
-    from wolftools.memory.index.sources import cite
-
+def _fragment(workspace: Workspace, fragment: Recalled, *, brief: bool = False) -> Fragment:
     text = workspace.secrets.redact(fragment.text)
     record: Fragment = {
         "text": clip(text, 80) if brief else text,

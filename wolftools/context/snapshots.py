@@ -1,7 +1,6 @@
 """Snapshots: a markdown page for each prompt, never changed, with its context record beside it."""
 
 import os
-import re
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -9,13 +8,12 @@ from datetime import datetime, timedelta
 from itertools import count
 from pathlib import Path
 from typing import Any
-from zlib import crc32
 
 from wolftools.base.errors import InputError, WolfError, from_os_error
 from wolftools.base.files import read_json, write_file
 from wolftools.base.jsontext import Json, to_json
-from wolftools.base.text import fenced, one_line, visible
-from wolftools.records.messages import Block, Message, ToolDefinition, block_text, blocks
+from wolftools.base.text import fenced, lazy_regex, one_line, visible
+from wolftools.records.messages import Block, Message, block_text, blocks
 from wolftools.records.stages import ContextRecord
 from wolftools.workspace.paths import Workspace, file_stamp
 
@@ -26,14 +24,8 @@ HEADING_BYTES = 600  # Enough for the comments that name the turn and the sessio
 PRUNE_EVERY = 100  # Snapshots, in a process that writes many.
 ZONE_STEP_SECONDS, MAX_ZONE_SECONDS = 15 * 60, 14 * 3600
 
-_NAME = re.compile(r"context-\d{8}-\d{6}-\d{3}\.md")
+_NAME = lazy_regex(r"context-\d{8}-\d{6}-\d{3}\.md")
 _written = count()
-_REASONS = {
-    "forget": "something was forgotten",
-    "system": "the system prompt changed",
-    "tools": "the tools changed",
-    "messages": "the history was compacted, cut or edited",
-}
 
 
 def take_snapshot(workspace: Workspace, prompt: ContextRecord) -> Path:
@@ -193,22 +185,3 @@ def _pairs(values: Json) -> str:
 
 def _objects(items: Any) -> list[Json]:
     return [item for item in items if isinstance(item, dict)] if isinstance(items, list) else []
-
-
-def fingerprint(forget_epoch: str, system: str, tools: list[ToolDefinition], messages: list[Message]) -> Json:
-    content = [[message["role"], blocks(message)] for message in messages if blocks(message)]
-    return {
-        "forget": forget_epoch,
-        "system": _digest(system),
-        "tools": _digest(tools),
-        "messages": _digest(content),
-        "length": len(content),
-    }
-
-
-def reset_reason(sent: Json, now: Json) -> str | None:
-    return next((reason for key, reason in _REASONS.items() if key in sent and sent[key] != now[key]), None)
-
-
-def _digest(value: Any) -> str:
-    return f"{crc32(to_json(value).encode()):08x}"

@@ -4,7 +4,6 @@ What stays true, such as the machine and a trusted project's AGENTS.md, joins th
 """
 
 import os
-import re
 import sys
 from datetime import datetime
 from itertools import islice
@@ -13,36 +12,29 @@ from pathlib import Path
 from msgspec import Struct
 
 from wolftools.base.conflicts import agreed
-from wolftools.base.errors import warn
-from wolftools.base.files import read_text
-from wolftools.base.limits import MEGABYTE
+from wolftools.base.files import home_relative, read_text
 from wolftools.base.text import (
     byte_length,
     escape_sections,
     estimate_tokens,
     fit_middle,
     one_line,
+    tidy_markdown,
     visible,
-    without_comments,
 )
 from wolftools.context.budget import Budget
 from wolftools.memory.recall.core import core_memory
 from wolftools.records.messages import Message, block_text, blocks
 from wolftools.records.stages import Request
 from wolftools.tools.registry.catalog import Catalog
-from wolftools.workspace.paths import Workspace, file_stamp
-from wolftools.workspace.projects import INSTRUCTION_FILES, project_of, repository_of
+from wolftools.workspace.paths import Workspace
+from wolftools.workspace.projects import project_of, repository_of
 
 GUEST_NOTE = "You are talking with a guest, not your owner. Share nothing about your owner."
 DESCRIPTION_LENGTHS = (140, 90, 60, 35)  # Tried in turn until the list of capabilities fits.
-MAX_BYTES = MEGABYTE
 MAX_LISTED, MAX_SCANNED, NAME_CHARACTERS = 40, 2000, 50
 SANDBOX_NOTE = "The sandbox has no network but loopback and allowed hosts; use $TMPDIR, as /tmp is read-only."
 CODING_NOTE = "In code, read before editing, run the tests, say what was not checked."
-
-
-def home_relative(path: Path) -> str:
-    return str("~" / path.relative_to(Path.home())) if path.is_relative_to(Path.home()) else str(path)
 
 
 def machine(workspace: Workspace) -> str:
@@ -124,75 +116,6 @@ def _who_can_answer(request: Request, can_ask: bool) -> str:
     return "the owner is in a chat" if "channel" in request.scope else "approvals will wait for the owner"
 
 
-def instruction_files(workspace: Workspace, cwd: Path) -> dict[Path, Path]:
-    """One for each folder from the project's root down to `cwd`, and what it imports, with where their links lead."""
-    if not (project := project_of(workspace, cwd)):
-        return {}
-    cwd, found = Path(os.path.realpath(cwd)), {}
-    for folder in reversed([folder for folder in (cwd, *cwd.parents) if folder.is_relative_to(project)]):
-        for file in filter(os.path.isfile, (folder / name for name in INSTRUCTION_FILES)):
-            if _may_be_planted(workspace, target := Path(os.path.realpath(file))):
-                continue
-            if problem := _problem(workspace, project, file, target):
-                warn(f"{file} is left out of the prompt: {problem}")
-            else:
-                found[file] = target
-                _add_imports(workspace, project, file, found)
-            break
-    return found
-
-
-def _add_imports(workspace: Workspace, project: Path, file: Path, found: dict[Path, Path]) -> None:
-    from wolftools.tools.gate.protected import OutsideText, why_unreadable  # Most turns are in no project.
-    from wolftools.workspace.instructions import imports_of
-
-    for path in filter(os.path.isfile, imports_of(file)):
-        target = Path(os.path.realpath(path))
-        if target in found.values() or _may_be_planted(workspace, target):
-            continue
-        problem: str | None
-        if not (path.is_relative_to(file.parent) and target.is_relative_to(file.parent)):
-            problem = f"it lies outside the folder of {file}, which imports it; move it there"
-        elif why_unreadable(workspace, target) or OutsideText(workspace).found_in(target):
-            problem = "it may hold secrets or text from outside; put the text in the file that imports it"
-        else:
-            problem = _problem(workspace, project, file, target)
-        if problem:
-            warn(f"{path} is left out of the prompt: {problem}")
-        else:
-            found[path] = target
-
-
-def instruction_texts(files: dict[Path, Path]) -> list[str]:
-    texts = {file: _tidy(read_text(target, lenient=True)) for file, target in files.items()}
-    return [f"From {home_relative(file)}:\n{text}" for file, text in texts.items() if text]
-
-
-def _may_be_planted(workspace: Workspace, target: Path) -> bool:
-    """By a confined command, which may still be running. Looking sets aside what a killed one left."""
-    from wolftools.tools.sandbox.sweeper import unswept  # Most turns are in no project.
-
-    before = file_stamp(target)
-    vouched = all(baseline.vouches_for(target) for baseline in unswept(workspace))
-    return not (vouched and before and file_stamp(target) == before)
-
-
-def _problem(workspace: Workspace, project: Path, file: Path, target: Path) -> str | None:
-    """A link is followed only where the gate guards its target too."""
-    from wolftools.tools.gate.protected import why_unreadable
-    from wolftools.tools.sandbox.sweeper import is_doubted
-
-    if is_doubted(workspace, target):
-        return "a confined command may have written it; check it, and save it again"
-    if not target.is_relative_to(project if target.name in INSTRUCTION_FILES else file.parent):
-        return "it links out of its folder; put the text in the file itself"
-    if target != file and why_unreadable(workspace, target):
-        return "it links to a file that may hold secrets; put the text in the file itself"
-    if not os.access(target, os.R_OK):
-        return "it cannot be read; check its permissions"
-    return "it is larger than 1 MB; shorten it" if target.stat().st_size > MAX_BYTES else None
-
-
 class System(Struct):
     sections: dict[str, str] = {}
     cut: list[str] = []
@@ -214,7 +137,7 @@ def build_system(
     system = System()
     texts = {}
     for name, path in (("identity", workspace.soul), ("user", workspace.user), ("agents", workspace.agents)):
-        whole = GUEST_NOTE if guest and name == "user" else _tidy(agreed(read_text(path), path))
+        whole = GUEST_NOTE if guest and name == "user" else tidy_markdown(agreed(read_text(path), path))
         texts[name] = fit_middle(whole, budget.sections[name], f"{workspace.relative(path)} is over its budget")
         if texts[name] != whole:
             system.cut.append(f"the middle of {workspace.relative(path)}, over {budget.sections[name]} tokens")
@@ -228,22 +151,16 @@ def build_system(
         system.cut += core.cut
     place = "" if guest else machine(workspace)
     texts["tools"] = (place + _other_capabilities(catalog, budget.sections["capabilities"], system.cut)).strip()
-    if cwd and not guest:
-        instructions = _project_instructions(workspace, cwd, budget.sections["project"], system)
-        texts["project"] = "\n\n".join(filter(None, [instructions, _project_notes(workspace, cwd)]))
+    if cwd and project_of(workspace, cwd, guest=guest):
+        texts["project"] = _project_section(workspace, cwd, budget.sections["project"], system)
     system.sections = {name: tagged(name, workspace.secrets.redact(text)) for name, text in texts.items() if text}
     return system
 
 
-def _project_notes(workspace: Workspace, cwd: Path) -> str:
-    if not project_of(workspace, cwd):
-        return ""
-    from wolftools.memory.formats.project_notes import prompt_text  # Most turns are in no project.
+def _project_section(workspace: Workspace, cwd: Path, room: int, system: System) -> str:
+    from wolftools.context.instructions import instruction_files, instruction_texts  # Most turns are in no project.
+    from wolftools.memory.formats.project_notes import prompt_text
 
-    return prompt_text(workspace, cwd)
-
-
-def _project_instructions(workspace: Workspace, cwd: Path, room: int, system: System) -> str:
     files = instruction_files(workspace, cwd)
     whole = "\n\n".join(instruction_texts(files))
     if (fitted := fit_middle(whole, room, "read the file for the rest")) != whole:
@@ -253,13 +170,7 @@ def _project_instructions(workspace: Workspace, cwd: Path, room: int, system: Sy
             f"{names} is about {estimate_tokens(whole):,} tokens, and its middle is cut to fit {room:,}; "
             f'shorten it, or raise "context.sections.project" in {workspace.config_file}'
         )
-    return fitted
-
-
-def _tidy(markdown: str) -> str:
-    """Comments and stray blanks cost tokens, and would make an editor's save reset the prefix."""
-    lines = [line.rstrip() for line in without_comments(markdown).split("\n")]
-    return re.sub(r"\n{3,}", "\n\n", "\n".join(lines)).strip()
+    return "\n\n".join(filter(None, [fitted, prompt_text(workspace, cwd)]))
 
 
 def _other_capabilities(catalog: Catalog, room: int, cut: list[str]) -> str:

@@ -1,6 +1,8 @@
 """Calling a model: retries, the fallback chain, and every call counted against the caps."""
 
 import os
+import sys
+import threading
 import time
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
@@ -13,7 +15,6 @@ from wolftools.base.control import Control
 from wolftools.base.errors import InputError, LimitError, WolfError, warn
 from wolftools.base.jsontext import Json, to_json
 from wolftools.base.text import estimate_tokens, lazy_regex
-from wolftools.models.backoff import backoff_of
 from wolftools.models.calls import Account, Answer, CallFailed, Kind, Prompt, PromptTooLong
 from wolftools.models.omissions import Omission, omission_for
 from wolftools.models.providers import EMBEDDED, PROGRAM, Model, headers_of, overlaid, resolve, url_of
@@ -47,10 +48,43 @@ MIN_OUTPUT_TOKENS = 256
 _HALF_PAIR = lazy_regex(r"(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f]..")
 
 
+def skip_unused_transports() -> None:
+    """Keep httpx from loading what it would only hold in reserve. Only for a process that runs no code but ours."""
+    unused = ["_sync.http2", "_async.http2", "_backends.anyio", "_backends.trio"]
+    if not any("socks" in value.lower() for name, value in os.environ.items() if name.lower().endswith("_proxy")):
+        unused += ["_sync.socks_proxy", "_async.socks_proxy"]
+    for name in unused:
+        sys.modules.setdefault(f"httpcore.{name}", None)  # type: ignore[arg-type]
+
+
 def warm_up() -> None:
     """Do the slow imports now, while there is nothing else to do."""
     for module in ("wolftools.models.wire.transport", "httpcore", "encodings.idna"):
         import_module(module)
+
+
+class Backoff:
+    """A rate limit that one call meets holds back all the calls that this process makes to that model."""
+
+    def __init__(self) -> None:
+        self.answers = 0  # While this grows the limit is letting calls through, so waiting will pay.
+        self._until = 0.0
+        self._lock = threading.Lock()
+
+    def hold(self, seconds: float) -> None:
+        with self._lock:
+            self._until = max(self._until, time.monotonic() + seconds)
+
+    def wait(self, control: Control) -> None:
+        while (left := self._until - time.monotonic()) > 0:
+            control.sleep(left)
+
+
+_backoffs: dict[tuple[str, str], Backoff] = {}
+
+
+def backoff_of(model: Model) -> Backoff:
+    return _backoffs.setdefault((model.base_url, str(model)), Backoff())
 
 
 class Client:

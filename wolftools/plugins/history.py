@@ -7,10 +7,9 @@ from wolftools.base.jsontext import Json
 from wolftools.base.text import one_line
 from wolftools.context.forgetting import without_forgotten
 from wolftools.records.messages import Block, Message, block_text, blocks, calls_of, results_of
-from wolftools.sessions.history import History
+from wolftools.sessions.history import History, Turn
 from wolftools.sessions.pointers import pointer_to, ref_of
 from wolftools.sessions.session import Session
-from wolftools.sessions.turns import Turn
 from wolftools.workspace.paths import Workspace
 
 __all__ = ["history_read"]

@@ -1,5 +1,6 @@
 """Who is asking, and from where."""
 
+import hashlib
 import os
 from collections.abc import Iterable
 from typing import Any
@@ -57,8 +58,6 @@ def scope_from_key(text: str) -> Scope:
 def guest_session(scope: Scope) -> str:
     if not scope:
         raise InputError("a guest's request needs a scope; add one, as in --scope channel=chat")
-    import hashlib
-
     # The digest keeps apart scopes that differ in letter case alone, or past the readable part.
     key = scope_key(scope)
     return f"guest:{key[:40].replace('%', '')}:{hashlib.sha256(key.encode()).hexdigest()[:16]}"

@@ -1,4 +1,4 @@
-"""What a session's log means to a prompt: the messages since its last summary, as they were sent."""
+"""What a session's log means to a prompt: the turns since its last summary, as sent or as a pause leaves them."""
 
 from collections.abc import Iterable, Iterator
 from itertools import dropwhile, groupby, islice
@@ -7,10 +7,18 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from wolftools.base.jsontext import Json
-from wolftools.records.messages import Message, blocks, calls_of, check_message, text_of, without_context
-from wolftools.sessions.pointers import summary_block
+from wolftools.records.messages import (
+    Message,
+    Text,
+    blocks,
+    calls_of,
+    check_message,
+    message_tokens,
+    text_of,
+    without_context,
+)
+from wolftools.sessions.pointers import how_to_read, is_stand_in, stand_in, summary_block
 from wolftools.sessions.session import Session, is_mid_turn
-from wolftools.sessions.turns import PAUSE, Turn, after_pause, outside_pointer, unfinished_from
 
 MIN_ENTRIES_READ = 3000
 MIN_TOKENS_AN_ENTRY = 8
@@ -19,6 +27,25 @@ MAX_TURNS = 200
 MAX_FINISHED_TURNS = 6
 REPLIES_ANSWERED = 2
 FOLLOW_UP_CHARS = 60  # A message as short as "yes" or "go on" continues a task, and starts none.
+
+PAUSE = "there was a pause"  # The reason of a reset that also clears finished turns.
+POINTER_TOKENS = 300  # For one turn.
+ATTACHMENT_TOKENS = 500  # A message with larger ones keeps only its words.
+
+
+class Turn(Struct, frozen=True):
+    id: str | None
+    first_entry: str
+    messages: list[Message]
+    outside: bool
+    time: str = ""  # Of its first message.
+    taint_source: str = ""
+    finished: bool = True  # False after a stop, a kill, a limit or a failure, and while a call awaits approval.
+    owners_words: tuple[str, ...] = ()  # The messages that the owner is known to have typed.
+
+    @property
+    def is_notice(self) -> bool:
+        return (self.id or "").startswith("notice-")
 
 
 class History(Struct, frozen=True):
@@ -192,3 +219,65 @@ def _less_running_turn(session: Session) -> Iterable[Json]:
     else:
         yield last
         yield from entries
+
+
+def unfinished_from(turns: list[Turn]) -> int:
+    """Where the run of unfinished turns at the end begins; the length, if there is none."""
+    start = len(turns)
+    for index in reversed(range(len(turns))):
+        if not turns[index].finished:
+            start = index
+        elif not turns[index].is_notice:
+            break
+    return start
+
+
+def after_pause(turns: list[Turn], *, guest: bool) -> list[Turn]:
+    """An unfinished task stays, and so does what was sent to the conversation since the owner last spoke."""
+    start = unfinished_from(turns)
+    # An unfinished turn may be a "yes" to the reply before it. A guest's taint never ends, so their words may stay.
+    answered = start - 1 if start < len(turns) else None
+    last_spoken = max((index for index, turn in enumerate(turns) if turn.owners_words), default=-1)
+    left = []
+    for index, turn in enumerate(turns):
+        if index >= start or (turn.is_notice and index > last_spoken):
+            left.append(turn)
+        elif turn.outside and not guest and index != answered:
+            left.append(_without_outside_text(turn))
+        else:
+            left.append(_without_results(turn))
+    return left
+
+
+def _without_results(turn: Turn) -> Turn:
+    words: list[Message] = []
+    leaving: list[Message] = []
+    for message in turn.messages:
+        if message["role"] == "tool" or calls_of(message) or is_stand_in(message):
+            leaving.append(message)
+        else:
+            words.append(_without_attachments(message, turn))
+    if all(map(is_stand_in, leaving)):
+        return replace(turn, messages=[_without_attachments(message, turn) for message in turn.messages])
+    reply = [words.pop()] if words and words[-1]["role"] == "assistant" else []
+    return replace(turn, messages=[*words, stand_in(leaving, POINTER_TOKENS), *reply])
+
+
+def _without_attachments(message: Message, turn: Turn) -> Message:
+    attached = [block for block in blocks(message) if block["type"] == "image" or block.get("part") == "attachment"]
+    if message_tokens([Message(role="user", content=attached)]) <= ATTACHMENT_TOKENS:
+        return message
+    note = f"[What was attached has left the prompt; {how_to_read(turn.id or '')}.]"
+    said = [Text(type="text", text=text_of(message))] if text_of(message) else []
+    return Message(role=message["role"], content=[Text(type="text", text=note, part="attachment"), *said])
+
+
+def _without_outside_text(turn: Turn) -> Turn:
+    """Even the names and arguments of its calls were written under outside text, so the pointer is to the whole."""
+    words = [Message(role="user", content=said) for said in turn.owners_words if said]
+    return replace(turn, messages=[*words, outside_pointer(turn.id or "")], outside=False, taint_source="")
+
+
+def outside_pointer(ref: str) -> Message:
+    note = f"[A part that held outside text has left the prompt; {how_to_read(ref)}.]"
+    return Message(role="user", content=[Text(type="text", text=note, part="attachment")])

@@ -17,7 +17,7 @@ from wolftools.tools.caller import Caller
 
 if TYPE_CHECKING:
     from wolftools.records.stages import ContextRecord, Fragment, Request
-    from wolftools.sessions.turns import Turn
+    from wolftools.sessions.history import Turn
 
 RULE = "tainted"  # Of each concern that the gate has because of taint.
 NAME_CHARS = 80

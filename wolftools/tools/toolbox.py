@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from dataclasses import replace as with_fields
+from difflib import get_close_matches
 from functools import partial
 from pathlib import Path
 from threading import Event
@@ -27,6 +28,7 @@ from wolftools.tools.gate.question import check_unchanged, question_for, reason_
 from wolftools.tools.gate.rules import Proposal, allow_always, allow_in_session
 from wolftools.tools.gate.verdict import Verdict, judge, without_undo
 from wolftools.tools.mcp import servers
+from wolftools.tools.plain_schema import plainly_fit
 from wolftools.tools.registry.catalog import Catalog, load_catalog
 from wolftools.tools.registry.declarations import Capability, Tool
 from wolftools.tools.registry.withdrawn import current_call
@@ -275,13 +277,13 @@ class Toolbox:
     def _proposal(self, name: str, arguments: Json, caller: Caller) -> Proposal:
         tool = self._catalog.tools.get(name)
         if not tool:
-            raise InputError(f"there is no tool called {name[:80]!r}; {self._catalog.hint(name)}", code="unknown_tool")
+            close = get_close_matches(name[:80], self._catalog.tools)
+            hint = f"did you mean {' or '.join(close)}?" if close else "see wolf-tool list"
+            raise InputError(f"there is no tool called {name[:80]!r}; {hint}", code="unknown_tool")
         # Models write null for what they mean to leave out.
         required = tool.parameters.get("required", ())
         arguments = {key: value for key, value in arguments.items() if value is not None or key in required}
-        from wolftools.tools.schema import unknown_arguments, violations  # Slow, and a listing needs none.
-
-        if faults := violations(arguments, tool.parameters) + unknown_arguments(arguments, tool.parameters):
+        if faults := _faults_in(arguments, tool.parameters):
             said = f"the arguments of {name} do not fit: {'; '.join(faults)}"
             advice = argument_advice(arguments, tool.parameters)
             raise InputError(f"{said}. {advice}" if advice else said, code="bad_arguments")
@@ -444,3 +446,11 @@ def _key(call: Proposal) -> str:
 
 def _only_reads(call: Proposal, verdict: Verdict) -> bool:
     return verdict.findings.only_reads(call.arguments)
+
+
+def _faults_in(arguments: Json, parameters: Json) -> list[str]:
+    if plainly_fit(arguments, parameters):
+        return []
+    from wolftools.tools.schema import unknown_arguments, violations  # jsonschema is slow to import.
+
+    return violations(arguments, parameters) + unknown_arguments(arguments, parameters)

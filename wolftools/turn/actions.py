@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 from functools import cached_property
 from itertools import takewhile
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 from msgspec.structs import replace
 
@@ -13,6 +13,7 @@ from wolftools.base.control import Control
 from wolftools.base.errors import WolfError
 from wolftools.base.text import clip
 from wolftools.context.late_tools import CALL_TOOL, described
+from wolftools.context.nested import nested_instructions
 from wolftools.context.selection import catalog_for, standing_tools
 from wolftools.records.messages import Message, Outcome, ToolCall, calls_of, results_of
 from wolftools.records.plans import is_planning
@@ -20,12 +21,11 @@ from wolftools.records.scope import runs_unattended
 from wolftools.tools import taint
 from wolftools.tools.caller import Caller, Result
 from wolftools.tools.registry.catalog import Catalog
+from wolftools.tools.toolbox import Toolbox
 from wolftools.turn.conversation import Conversation
 from wolftools.turn.options import TurnOptions
 from wolftools.workspace.events import Events
 
-if TYPE_CHECKING:
-    from wolftools.tools.toolbox import Toolbox
 MAX_OFFERED_AT_ONCE = 3  # More is a whole collection, of which the model can load what it wants.
 
 
@@ -40,9 +40,7 @@ class LiveActions:
         return self.conversation.catalog or catalog_for(self.conversation.workspace, self.conversation.context.guest)
 
     @cached_property
-    def toolbox(self) -> "Toolbox":
-        from wolftools.tools.toolbox import Toolbox  # Most turns call no tool.
-
+    def toolbox(self) -> Toolbox:
         return Toolbox(
             self.conversation.workspace,
             self.catalog,
@@ -95,8 +93,6 @@ class LiveActions:
             self.toolbox.close()
 
     def _with_instructions(self, call: ToolCall, result: Result) -> Result:
-        from wolftools.context.nested import nested_instructions  # Most turns call no tool.
-
         conversation = self.conversation
         cwd, tokens = conversation.context.directory, conversation.budget.sections["project"]
         found = nested_instructions(conversation.workspace, cwd, call, conversation.messages, tokens)

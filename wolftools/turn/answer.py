@@ -10,6 +10,7 @@ import dataclasses
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -27,13 +28,12 @@ from wolftools.context.request import (
 )
 from wolftools.models.client import Client
 from wolftools.models.spending.caps import Cap
-from wolftools.records.messages import calls_of, results_of, text_of
+from wolftools.records.messages import Message, calls_of, results_of, text_of
 from wolftools.records.plans import is_planning, planning
 from wolftools.records.stages import CallMade, ContextRecord, Reply, Request
 from wolftools.sessions.history import turns_after
 from wolftools.sessions.incoming import close_interrupted, take_notices
 from wolftools.sessions.session import Session
-from wolftools.turn.actions import Actions, LiveActions, ReplayedActions
 from wolftools.turn.compaction import compact_if_long
 from wolftools.turn.conversation import Conversation
 from wolftools.turn.loop import Loop, Stream
@@ -41,6 +41,9 @@ from wolftools.turn.options import TurnOptions
 from wolftools.turn.recording import Recording, SessionRecording, announce_end
 from wolftools.workspace.events import Events
 from wolftools.workspace.paths import Workspace
+
+if TYPE_CHECKING:
+    from wolftools.turn.actions import Actions
 
 QUIET_WAIT_SECONDS = 3
 CARRY_ON = "(You were interrupted. Carry on with the last request, and do not repeat what is done.)"
@@ -74,7 +77,7 @@ def bare_turn(workspace: Workspace, given: Request, options: TurnOptions) -> Rep
 def replay_turn(workspace: Workspace, given: Request, options: TurnOptions) -> Reply:
     session = Session(workspace, session_name(given))
     conversation, recorded = _prepare(session, given, options)
-    return _run(_loop(conversation, options, Recording(), ReplayedActions(session.messages_in(recorded))))
+    return _run(_loop(conversation, options, Recording(), replay=session.messages_in(recorded)))
 
 
 def request_body(workspace: Workspace, given: Request, options: TurnOptions) -> str:
@@ -169,7 +172,7 @@ def _charged(options: TurnOptions, context: ContextRecord) -> TurnOptions:
 
 
 def _loop(
-    conversation: Conversation, options: TurnOptions, recording: Recording, replay: Actions | None = None
+    conversation: Conversation, options: TurnOptions, recording: Recording, replay: list[Message] | None = None
 ) -> Loop:
     workspace, context = conversation.workspace, conversation.context
     stream = Stream(options.listener, context.passed_through(), workspace.secrets)
@@ -187,8 +190,13 @@ def _loop(
         account=_charged(options, context).account,
         needs_words=not options.may_be_quiet,
     )
-    actions = replay or LiveActions(conversation, options, events, control)
-    loop = Loop(conversation, client, actions, recording, stream=stream, events=events, control=control)
+
+    def start_actions() -> "Actions":
+        from wolftools.turn.actions import LiveActions, ReplayedActions  # Most turns call no tool.
+
+        return LiveActions(conversation, options, events, control) if replay is None else ReplayedActions(replay)
+
+    loop = Loop(conversation, client, start_actions, recording, stream=stream, events=events, control=control)
 
     def ask_owner(cap: Cap, reached: str) -> bool:
         from wolftools.turn.past_cap import may_go_past  # Few turns reach a cap.
@@ -213,7 +221,7 @@ def _run(loop: Loop) -> Reply:
             events.emit("turn.failed", code=error.code, message=str(error))
         raise
     finally:
-        loop.actions.close()
+        loop.close()
     recording.finish(reply, loop.steps)
     with _only_warning():
         usage = plain(reply.usage)

@@ -8,7 +8,8 @@ from wolftools.base.jsontext import Json, to_json
 from wolftools.base.text import estimate_tokens
 from wolftools.context.budget import Budget
 from wolftools.context.late_tools import CALL_TOOL, unwrapped, wrapped
-from wolftools.context.snapshots import fingerprint, matching_snapshot, take_snapshot
+from wolftools.context.resets import fingerprint
+from wolftools.context.snapshots import matching_snapshot, take_snapshot
 from wolftools.models.calls import Prompt
 from wolftools.records.messages import (
     Message,
@@ -22,7 +23,7 @@ from wolftools.records.messages import (
     without_reasoning,
 )
 from wolftools.records.stages import ContextRecord
-from wolftools.sessions.turns import Turn
+from wolftools.sessions.history import Turn
 from wolftools.tools.registry.catalog import Catalog
 from wolftools.tools.taint import from_history
 from wolftools.workspace.paths import Workspace

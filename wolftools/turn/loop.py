@@ -4,8 +4,9 @@ import gc
 import re
 import time
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from itertools import count
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -28,13 +29,15 @@ from wolftools.records.messages import (
 )
 from wolftools.records.stages import CallMade, Reply
 from wolftools.tools.taint import from_call
-from wolftools.turn.actions import Actions
 from wolftools.turn.conversation import Conversation
 from wolftools.turn.recording import Recording
-from wolftools.turn.repeats import Repeats
 from wolftools.turn.trimmer import Trimmer
 from wolftools.workspace.events import Events
 from wolftools.workspace.secrets import Secrets
+
+if TYPE_CHECKING:
+    from wolftools.turn.actions import Actions
+    from wolftools.turn.repeats import Repeats
 
 RESTARTS = ("llm.request", "llm.retry", "llm.fallback")
 SCHEMA_ATTEMPTS = 3
@@ -86,21 +89,35 @@ class Loop:
         self,
         conversation: Conversation,
         client: Client,
-        actions: Actions,
+        start_actions: Callable[[], "Actions"],
         recording: Recording,
         *,
         stream: Stream,
         events: Events,
         control: Control,
     ) -> None:
-        self.conversation, self.client, self.actions, self.recording = conversation, client, actions, recording
+        self.conversation, self.client, self.recording = conversation, client, recording
+        self._start_actions = start_actions
         self.stream, self.events, self.control = stream, events, control
         self.workspace = events.workspace
         self.trimmer = Trimmer(conversation, recording, events, self._ask_aside)
         self.reply = Reply(turn_id=conversation.context.turn_id, **conversation.context.passed_through())
         self.steps: list[Step] = []  # Its calls, as memory keeps them.
-        self._repeats = Repeats()
         self._schema_attempts = 0
+
+    @cached_property
+    def actions(self) -> "Actions":
+        return self._start_actions()
+
+    @cached_property
+    def _repeats(self) -> "Repeats":
+        from wolftools.turn.repeats import Repeats  # Most turns call no tool.
+
+        return Repeats()
+
+    def close(self) -> None:
+        if "actions" in vars(self):
+            self.actions.close()
 
     def run(self) -> None:
         """A stop or a limit ends the turn with what it has so far. Any other failure is raised."""

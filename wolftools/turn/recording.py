@@ -5,7 +5,7 @@ from pathlib import Path
 
 from wolftools.base.jsontext import Json
 from wolftools.base.names import timed_id
-from wolftools.context.forgetting import to_remember
+from wolftools.memory.formats.entries import read_tombstones
 from wolftools.memory.formats.episodes import Episode, Step, record_episode
 from wolftools.memory.formats.tasks import Status, write_task
 from wolftools.records.messages import Message, text_of
@@ -156,15 +156,22 @@ class SessionRecording(Recording):
         snapshot = reply.snapshot and self.workspace.relative(Path(reply.snapshot))
         self.session.append("turn_end", turn_id=self.turn_id, **kept, snapshot=snapshot, sent=self.conversation.sent())
 
+    def _to_remember(self, reply: str, steps: list[Step]) -> tuple[str, list[Step]]:
+        if not read_tombstones(self.workspace):
+            return reply, steps
+        from wolftools.context.forgetting import to_remember  # Many workspaces have forgotten nothing.
+
+        return to_remember(self.workspace, "\n".join(self._said), reply, steps)
+
     def _write_task(self, steps: list[Step], status: Status) -> None:
         if not self.wants_episode:
             return
         origin = {"scope": self.context.scope, "guest": self.context.guest, "outside": self.conversation.tainted}
-        _, steps = to_remember(self.workspace, "\n".join(self._said), "", steps)
+        _, steps = self._to_remember("", steps)
         write_task(self.workspace, self._task_id, self._said[0], status, steps, turn_id=self.turn_id, **origin)
 
     def _write_episode(self, reply: str, steps: list[Step]) -> None:
-        reply, steps = to_remember(self.workspace, "\n".join(self._said), reply, steps)
+        reply, steps = self._to_remember(reply, steps)
         episode = Episode(
             time=self.workspace.now(self.context.now),
             turn_id=self.turn_id,

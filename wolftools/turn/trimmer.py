@@ -11,10 +11,9 @@ from wolftools.context.budget import is_long_after_pause
 from wolftools.context.trimming import Division, divide
 from wolftools.models.calls import Answer, Prompt
 from wolftools.records.messages import Message, calls_of, message_tokens, text_of
-from wolftools.sessions.history import task_words
+from wolftools.sessions.history import PAUSE, task_words
 from wolftools.sessions.pointers import is_stand_in
 from wolftools.sessions.session import Session
-from wolftools.sessions.turns import PAUSE
 from wolftools.turn.conversation import Conversation
 from wolftools.turn.recording import Recording
 from wolftools.workspace.events import Events

@@ -47,12 +47,12 @@ def trusted_projects(workspace: Workspace) -> list[Path]:
 
 def project_of(workspace: Workspace, folder: Path, *, guest: bool = False) -> Path | None:
     """The root of the innermost trusted project that holds `folder`, with links followed. Guests have none."""
-    if guest:
+    if guest or not (trusted := trusted_projects(workspace)):
         return None
     folder = Path(os.path.realpath(folder))
     if copy := copy_holding(workspace, folder):
         return copy.root if project_of(workspace, copy.original) else None
-    holding = [root for root in trusted_projects(workspace) if folder.is_relative_to(root)]
+    holding = [root for root in trusted if folder.is_relative_to(root)]
     return max((root for root in holding if not why_lapsed(workspace, root)), default=None)
 
 

@@ -5,6 +5,7 @@ import os
 import re
 import time
 from contextlib import suppress
+from hashlib import sha256
 from pathlib import Path
 from typing import Any, NamedTuple, TypedDict, TypeVar, cast
 
@@ -158,8 +159,6 @@ def is_taken(workspace: Workspace, folder: Path, name: str) -> bool:
 
 
 def _keyed_name(key: str) -> str:
-    from hashlib import sha256  # It loads OpenSSL, which a plain turn may not need.
-
     return "key-" + sha256(key.encode("utf-8", "surrogatepass")).hexdigest()[:32]
 
 

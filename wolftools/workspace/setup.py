@@ -1,4 +1,4 @@
-"""Choosing a workspace, creating it, and keeping its shipped files current.
+"""Opening a workspace: choosing it, creating it, and bringing it up to date after an upgrade or a sync.
 
 A ledger remembers what was last installed. An upgrade replaces a shipped file only while it still matches,
 so edits and deletions stand. An edited file keeps its entry, which shows that it was made from an older version.
@@ -10,6 +10,7 @@ from pathlib import Path
 from shlex import quote
 from zlib import crc32
 
+from wolftools.base.conflicts import is_conflict_copy
 from wolftools.base.errors import InputError, WolfError, warn
 from wolftools.base.files import read_json, read_text, write_file, write_json
 from wolftools.base.jsontext import Json, to_json
@@ -20,7 +21,7 @@ from wolftools.workspace import config
 from wolftools.workspace.addons import find_addons, installed_addons, save_addons
 from wolftools.workspace.config_keys import config_warnings
 from wolftools.workspace.paths import Workspace
-from wolftools.workspace.sync.places import take_in_changes
+from wolftools.workspace.sync import DRIVER, LOGS
 
 SEEDED_FOLDERS = ("brain/identity", "brain/prefrontal", "brain/brainstem", "brain/hippocampus")
 SECRETS_HEADER = "# Keys, as NAME=value lines. They stay out of git, prompts, logs and the tools' environment.\n"
@@ -75,6 +76,37 @@ def open_workspace(root: Path | None) -> Workspace:
         for problem in config_warnings(workspace):
             warn(str(problem))
     return workspace
+
+
+def take_in_changes(workspace: Workspace) -> None:
+    """Make git ready to merge, and fold back what a sync tool left. A failure here stops no command."""
+    try:
+        if (workspace.root / ".git").is_dir() and not _merges_are_set_up(workspace):
+            from wolftools.workspace.sync.driver import set_up_merges
+
+            set_up_merges(workspace)
+        if copies := _copies_beside_logs(workspace):
+            from wolftools.workspace.sync.copies import fold_back
+
+            fold_back(workspace, copies)
+    except (WolfError, OSError) as error:
+        warn(str(error))
+
+
+def _merges_are_set_up(workspace: Workspace) -> bool:
+    with suppress(FileNotFoundError):
+        return os.fsencode(f"# {DRIVER}\n") in (workspace.root / ".git/info/attributes").read_bytes()
+    return False
+
+
+def _copies_beside_logs(workspace: Workspace) -> list[Path]:
+    found: list[Path] = []
+    for folder in dict.fromkeys(map(os.path.dirname, LOGS)):
+        with suppress(OSError):
+            names = os.listdir(f"{workspace.root}/{folder}")
+            if "conflict" in "".join(names).lower():  # Far quicker than a look at each of ten years' names.
+                found += (workspace.root / folder / name for name in sorted(names) if is_conflict_copy(name))
+    return found
 
 
 def open_to_others(workspace: Workspace) -> WolfError | None:

@@ -3,6 +3,7 @@
 import json
 import re
 from datetime import date
+from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,11 +17,11 @@ from wolftools.workspace.paths import Workspace
 
 MARK_VERSION = 1
 TOMBSTONES_HEADER = "# version 1. Digests of what was forgotten, so that it stays out of the index.\n"
-MARK = re.compile(r"<!--\s*wolf\s+(\{.*?)(?:-->|$)", re.IGNORECASE | re.MULTILINE)
-DAY = re.compile(r"\d{4}-\d\d-\d\d")
-HEADING = re.compile(r"(#{1,6})[^\S\n]+(.*)")
+MARK = lazy_regex(r"<!--\s*wolf\s+(\{.*?)(?:-->|$)", re.IGNORECASE | re.MULTILINE)
+DAY = lazy_regex(r"\d{4}-\d\d-\d\d")
+HEADING = lazy_regex(r"(#{1,6})[^\S\n]+(.*)")
 BULLET = lazy_regex(r"(?:[-*+]|\d{1,3}[.)])[^\S\n]+")
-CITATION = re.compile(r" ?\(episodes/(\d{4}-\d\d-\d\d)\.md(?: (\d\d:\d\d))?\)$")
+CITATION = lazy_regex(r" ?\(episodes/(\d{4}-\d\d-\d\d)\.md(?: (\d\d:\d\d))?\)$")
 
 _COMMENT = lazy_regex(r"<!--.*?(?:-->|\Z)", re.DOTALL)
 _DATED_HEADING = lazy_regex(r"(?:compaction for\s+)?(\d{4}-\d\d-\d\d)", re.IGNORECASE)
@@ -142,6 +143,4 @@ def add_tombstones(workspace: Workspace, lines: list[str]) -> None:
 
 
 def digest(text: str) -> str:
-    from hashlib import sha256
-
     return sha256(text.encode("utf-8", "surrogatepass")).hexdigest()[:16]

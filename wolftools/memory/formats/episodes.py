@@ -41,8 +41,8 @@ _START = lazy_regex(
     rf"\n{_BLANK}*+(#{{2,4}}|[-*+](?={_BLANK})){_BLANK}*+(\d\d?:\d\d)(?::\d\d)?(?:{_BLANK}+\[[^\]\n]*\])?"
     rf"(?:{_BLANK}*+[—–]|{_BLANK}++--?(?!\S)|(?={_BLANK}*+\n))"
 )
-_AFTER_SUMMARY = re.compile(r"\n(?=[ \t]*(?:\n|\Z|#)|[-*+][ \t])")
-_AFTER_TURN = re.compile(r"\n(?=##?[ \t])|\n[ \t]*(?=\n[-*+][ \t]+[^*\s])")
+_AFTER_SUMMARY = lazy_regex(r"\n(?=[ \t]*(?:\n|\Z|#)|[-*+][ \t])")
+_AFTER_TURN = lazy_regex(r"\n(?=##?[ \t])|\n[ \t]*(?=\n[-*+][ \t]+[^*\s])")
 _FIELD = lazy_regex(r"[-*+][ \t]+\*\*(user|tools|response)(?::\*\*|\*\*:)\s*", re.IGNORECASE)
 
 

@@ -24,7 +24,7 @@ OUTPUT_CHARS = 2000
 
 _STEP = lazy_regex(r"\n###[ \t]+step[ \t]+\d+:?[ \t]*(\S*).*", re.IGNORECASE)
 _LABEL = r"\n[-*+]?[ \t]*\*\*(?:%s)(?::\*\*|\*\*:)[ \t]*"
-_STATUS, _CREATED = (re.compile(_LABEL % name + r"(\S*)", re.IGNORECASE) for name in ("status", "created"))
+_STATUS, _CREATED = (lazy_regex(_LABEL % name + r"(\S*)", re.IGNORECASE) for name in ("status", "created"))
 _BOOKKEEPING = lazy_regex(
     _LABEL % "id|status|created|updated|steps|started|duration|attempts|result"
     + r".*|\n(?:<!--\s*wolf|##\s+steps|```).*|"

@@ -16,7 +16,7 @@ from msgspec.structs import astuple
 from wolftools.base import limits
 from wolftools.base.errors import WolfError, from_os_error, warn
 from wolftools.base.files import decode
-from wolftools.base.text import clip
+from wolftools.base.text import clip, lazy_regex
 from wolftools.memory.formats.entries import Entry, day_in, encodable
 from wolftools.memory.formats.episodes import parse_episodes
 from wolftools.memory.index.sources import Changes, Source, read_entries, unread_problem
@@ -33,8 +33,8 @@ TEXT, SAID, SAID_LATER, REPLY = range(4)
 
 STANDING = "0standing0q"  # In the index, as if a word of each passage that `is_standing`.
 
-_AFTER_MESSAGE = re.compile(r" \| (?=Tools: |Reply: )")
-_STANDING = re.compile(
+_AFTER_MESSAGE = lazy_regex(r" \| (?=Tools: |Reply: )")
+_STANDING = lazy_regex(
     r"\b(?:always|never|prefer\w*|rather|favou?rite|allerg\w+|from now on"
     r"|I (?:\w+ly )?(?:like|love|enjoy|hate|dislike|avoid|refuse|only|can['’]?t|cannot|don['’]?t|do not|won['’]?t))\b",
     re.IGNORECASE,

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from wolftools.base.text import lazy_regex
 from wolftools.memory.index.words import foreign_words, stems_of, terms
 from wolftools.records.scope import Scope
 
@@ -28,22 +29,22 @@ FOLLOW_UP_TERMS = 4
 BORROWED_TERMS = 12  # From each earlier message.
 DATE_WORD_WEIGHT = 0.3
 
-_REFERS_BACK = re.compile(
+_REFERS_BACK = lazy_regex(
     r"^\W*(?:and|but|so|also)\b|\b(?:what|how) about\b"
     r"|\b(?:it|its|that|they|them|their|those|he|him|his|she|her|more)\b",
     re.IGNORECASE,
 )
-_LOOKS_BACK = re.compile(r"\b(?:did|was|were|had|said|told|earlier|done|so far|\w{3,}ed)\b", re.IGNORECASE)
-_ASKS_FOR_PLANS = re.compile(r"\b(?:plans?|agenda|schedule|due|appointments?|briefing)\b", re.IGNORECASE)
-_ASKS_WHAT_WAS_DONE = re.compile(
+_LOOKS_BACK = lazy_regex(r"\b(?:did|was|were|had|said|told|earlier|done|so far|\w{3,}ed)\b", re.IGNORECASE)
+_ASKS_FOR_PLANS = lazy_regex(r"\b(?:plans?|agenda|schedule|due|appointments?|briefing)\b", re.IGNORECASE)
+_ASKS_WHAT_WAS_DONE = lazy_regex(
     r"\b(?:(?:did|didn.t|have|haven.t|had) you"
     r"|you(?:.ve| have)? (?:just )?(?:did|done|ran|made|wrote|sent|found|\w{2,}ed)"
     r"|(?:what|which|how) (?:\w+ ){0,2}(?:did|have) we (?:do|done|run|use|fix|try)|(?:was|were|been|got) (?:done|run)"
     r"|what happened|last time|task logs?|(?:what|which) (?:was the )?(?:commands?|output|error))\b",
     re.IGNORECASE,
 )
-_OF_ONESELF = re.compile(r"\b(?:I|my|mine|we|our)\b", re.IGNORECASE)
-_ASKS_FOR_ADVICE = re.compile(
+_OF_ONESELF = lazy_regex(r"\b(?:I|my|mine|we|our)\b", re.IGNORECASE)
+_ASKS_FOR_ADVICE = lazy_regex(
     r"\b(?:recommend\w*|suggest\w*|advi[cs]e|tips|ideas|best|should (?:I|we)|(?:a|some) good|what are some)\b",
     re.IGNORECASE,
 )
@@ -138,7 +139,7 @@ _RULES: list[tuple[str, Callable[[Fields, date], Period]]] = [
     (rf"(?:last|on) (?P<weekday>{'|'.join(WEEKDAYS)})", _weekday),
 ]
 # Compiling the rules takes milliseconds, so it waits for a message that may need them.
-_HINT = re.compile(rf"\d|day|night|week|month|year|last |this |\b{_MONTH}\b", re.ASCII)
+_HINT = lazy_regex(rf"\d|day|night|week|month|year|last |this |\b{_MONTH}\b", re.ASCII)
 
 
 def find_periods(message: str, today: date) -> tuple[list[Period], str]:

@@ -61,13 +61,6 @@ class Catalog(Struct):
                 capabilities[name] = structs.replace(capability, always=True, tools=granted)
         return Catalog(capabilities, tools, self.patterns)
 
-    def hint(self, name: str) -> str:
-        """What to try instead of a tool that does not exist."""
-        from difflib import get_close_matches
-
-        close = get_close_matches(name[:80], self.tools)
-        return f"did you mean {' or '.join(close)}?" if close else "see wolf-tool list"
-
     def add(self, capability: Capability) -> None:
         """Whoever comes first keeps a name. Patterns count either way, since they only tighten."""
         source = capability.source

@@ -17,10 +17,10 @@ from wolftools.base.jsontext import Json
 from wolftools.base.names import check_name
 from wolftools.base.settings import Settings
 from wolftools.base.text import clip, without_comments
+from wolftools.tools.plain_schema import is_plain
 from wolftools.tools.registry.declarations import EFFECTS, TOOL_NAME, Capability, Pattern, Tool, tool_name_from
 from wolftools.tools.registry.signatures import read_module
 from wolftools.tools.registry.withdrawn import WITHDRAWN
-from wolftools.tools.schema import check_schema
 from wolftools.workspace.addons import installed_addons
 from wolftools.workspace.config import Config
 from wolftools.workspace.paths import Workspace
@@ -290,7 +290,10 @@ def _parameters(declared: Settings, tool: str) -> Json | None:
         if not schema["required"]:
             del schema["required"]
     plain: Json = json.loads(json.dumps(schema, default=str, skipkeys=True))
-    check_schema(plain, declared.source)
+    if not is_plain(plain):
+        from wolftools.tools.schema import check_schema  # jsonschema is slow to import.
+
+        check_schema(plain, declared.source)
     return plain
 
 
