@@ -1,14 +1,11 @@
 """How every httpx client is set up. Import httpx from here, which keeps its start-up short."""
 
-import os
 import ssl
 import sys
 from functools import cache
 from typing import Any
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
-
-import certifi
 
 from wolftools import __version__
 from wolftools.base.network import is_loopback
@@ -57,8 +54,4 @@ def proxy_for(url: str) -> str | None:
 @cache
 def _tls() -> ssl.SSLContext:
     """Loading certificates is slow, so it is done once, and only for https."""
-    if file := os.environ.get("SSL_CERT_FILE"):
-        return ssl.create_default_context(cafile=file)
-    if folder := os.environ.get("SSL_CERT_DIR"):
-        return ssl.create_default_context(capath=folder)
-    return ssl.create_default_context(cafile=certifi.where())
+    return httpx.create_ssl_context()  # It honours SSL_CERT_FILE and SSL_CERT_DIR.

@@ -17,6 +17,7 @@ from wolftools.base.files import decode, read_text, write_file
 from wolftools.base.jsontext import Json, parse_object, to_json
 from wolftools.base.locks import locked
 from wolftools.base.settings import Settings
+from wolftools.chat.theme import load_theme
 from wolftools.cli.common import chosen_workspace, complain, group, shared_option, show
 from wolftools.models.providers import api_key, resolve
 from wolftools.records.pipe import new_record
@@ -191,8 +192,6 @@ def _check_above(workspace: Workspace, key: str, value: Any) -> None:
 
         parse_schedule(value)
     elif key == "chat.theme" and isinstance(value, str):
-        from wolftools.chat.theme import load_theme
-
         load_theme(workspace, value)
 
 

@@ -7,7 +7,6 @@ import click
 from wolftools.automation.delivery import flush
 from wolftools.automation.jobs.cancel import see_to_dead_runs, stop_on_signals
 from wolftools.automation.jobs.waking import start_waking
-from wolftools.automation.retention import clear_daily
 from wolftools.automation.schedule.claims import SlotResult, gist
 from wolftools.automation.schedule.entries import (
     coming_heartbeats,
@@ -26,6 +25,7 @@ from wolftools.automation.schedule.reminders import (
     save_reminder,
 )
 from wolftools.automation.schedule.tick import INTERRUPTED, claim_due, run_workers
+from wolftools.automation.schedule.worker import work_now, work_queued
 from wolftools.base.jsontext import Json
 from wolftools.cli.common import chosen_workspace, complain, group, show, wants_json
 from wolftools.records.pipe import error_record, exit_status
@@ -93,8 +93,6 @@ def tick(now: str | None, wait: bool) -> None:
 @now_option
 def run(name: str, now: str | None) -> None:
     """Run one entry now, here, as its schedule would."""
-    from wolftools.automation.schedule.worker import work_now
-
     workspace = chosen_workspace()
     entry = find_entry(workspace, name)
     result = work_now(workspace, entry, workspace.now(now), stop_on_signals(), moved_clock=now is not None)
@@ -110,8 +108,6 @@ def run(name: str, now: str | None) -> None:
 @click.argument("entry_id")
 def work(entry_id: str) -> None:
     """Run the slot that a tick has claimed."""
-    from wolftools.automation.schedule.worker import work_queued
-
     workspace = chosen_workspace()
     if result := work_queued(workspace, entry_id):
         complain(f"{entry_id}: {result.status}: {gist(result.text)}")
@@ -177,6 +173,8 @@ def remove(name: str, dry_run: bool) -> None:
 
 
 def _start_due(workspace: Workspace, now: str | None, wait: bool) -> None:
+    from wolftools.automation.retention import clear_daily
+
     found = claim_due(workspace, workspace.now(now), moved_clock=now is not None)
     see_to_dead_runs(workspace)
     start_waking(workspace)

@@ -8,7 +8,6 @@ import click
 from msgspec.structs import replace
 
 from wolftools.automation.delivery import flush
-from wolftools.automation.jobs import waking
 from wolftools.automation.jobs.branch import trusted_repository
 from wolftools.automation.jobs.cancel import cancel_run, stop_on_signals
 from wolftools.automation.jobs.repository import describe_workspace
@@ -111,6 +110,8 @@ def work(run_id: str, has_died: bool) -> None:
 @click.argument("group")
 def wake(group: str) -> None:
     """Carry a conversation on, if all of this work that it waits for has ended."""
+    from wolftools.automation.jobs import waking
+
     workspace = chosen_workspace()
     waking.wake(workspace, group, stop_on_signals())
     flush(workspace, when_due=True)

@@ -20,6 +20,7 @@ from wolftools.base.jsontext import Json, parse_object, to_json
 from wolftools.base.text import lazy_regex
 from wolftools.cli import COMMANDS
 from wolftools.cli.common import chosen_workspace, command, shared_option, write
+from wolftools.cli.completion import click_command, key_binding, refuse_typo, script
 from wolftools.cli.printing import ReplyPrinter, mention_inbox
 from wolftools.cli.stages import Flags, context_flags, context_options, options, run_stage
 from wolftools.context.request import checked_request, session_name
@@ -79,8 +80,6 @@ def main(context: click.Context, /, manual: bool, completions: str | None, shell
 
         show_manual(" ".join(flags["words"]) or "wolftools")
     elif completions or shell:
-        from wolftools.cli.completion import key_binding, script
-
         click.echo(script(completions) if completions else key_binding(str(shell)), nl=False)
     elif not sys.argv[1:] and sys.stdin and sys.stdin.isatty():
         click.echo(context.get_help())
@@ -98,8 +97,6 @@ def _answered_without_model(context: click.Context, flags: Flags) -> bool:
         case ("help",):
             click.echo(context.get_help())
         case ("help", name) if name in COMMANDS:
-            from wolftools.cli.completion import click_command
-
             click_command(name)(["--help"], prog_name=f"wolf-{name}")
         case ("status",):
             from wolftools.cli.status import show_status
@@ -107,8 +104,6 @@ def _answered_without_model(context: click.Context, flags: Flags) -> bool:
             context.meta["wolf.prefers_text"] = False
             show_status()
         case (word,) if sys.stdin.isatty() and sys.stdout.isatty():
-            from wolftools.cli.completion import refuse_typo
-
             refuse_typo(word)
             return False
         case _:

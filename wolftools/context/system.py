@@ -23,6 +23,7 @@ from wolftools.base.text import (
     visible,
 )
 from wolftools.context.budget import Budget
+from wolftools.memory.formats.project_notes import prompt_text
 from wolftools.memory.recall.core import core_memory
 from wolftools.records.messages import Message, block_text, blocks
 from wolftools.records.stages import Request
@@ -159,7 +160,6 @@ def build_system(
 
 def _project_section(workspace: Workspace, cwd: Path, room: int, system: System) -> str:
     from wolftools.context.instructions import instruction_files, instruction_texts  # Most turns are in no project.
-    from wolftools.memory.formats.project_notes import prompt_text
 
     files = instruction_files(workspace, cwd)
     whole = "\n\n".join(instruction_texts(files))

@@ -34,7 +34,6 @@ from wolftools.records.stages import CallMade, ContextRecord, Reply, Request
 from wolftools.sessions.history import turns_after
 from wolftools.sessions.incoming import close_interrupted, take_notices
 from wolftools.sessions.session import Session
-from wolftools.turn.compaction import compact_if_long
 from wolftools.turn.conversation import Conversation
 from wolftools.turn.loop import Loop, Stream
 from wolftools.turn.options import TurnOptions
@@ -145,6 +144,8 @@ def _recorded_turn(session: Session, given: Request, options: TurnOptions, turn_
     room = budget.history_room(conversation.system, conversation.tools) * loop.trimmer.room // budget.usable
     # An unfinished task keeps its newest results, for "go on".
     if reply.status == "ok" and (conversation.cut or is_long(conversation.messages, room)):
+        from wolftools.turn.compaction import compact_if_long  # Few turns end a long history.
+
         with _only_warning():
             compact_if_long(session, room, _charged(options, context), context.turn_id, loop.client.meter.turn_spent)
     return reply

@@ -31,14 +31,13 @@ from wolftools.records.stages import CallMade, Reply
 from wolftools.tools.taint import from_call
 from wolftools.turn.conversation import Conversation
 from wolftools.turn.recording import Recording
+from wolftools.turn.repeats import Repeats
 from wolftools.turn.trimmer import Trimmer
 from wolftools.workspace.events import Events
 from wolftools.workspace.secrets import Secrets
 
 if TYPE_CHECKING:
     from wolftools.turn.actions import Actions
-    from wolftools.turn.repeats import Repeats
-
 RESTARTS = ("llm.request", "llm.retry", "llm.fallback")
 SCHEMA_ATTEMPTS = 3
 COLLECT_EVERY = 20  # Steps. Commands put off collecting garbage, and httpx leaves each request's body in a cycle.
@@ -110,9 +109,7 @@ class Loop:
         return self._start_actions()
 
     @cached_property
-    def _repeats(self) -> "Repeats":
-        from wolftools.turn.repeats import Repeats  # Most turns call no tool.
-
+    def _repeats(self) -> Repeats:
         return Repeats()
 
     def close(self) -> None:

@@ -15,6 +15,7 @@ from wolftools.workspace.paths import Spool, Workspace, entries
 
 HEAD_BYTES = 8192
 
+_WORDS = ("on", "if", "timeout", "setup")
 _SETTING = re.compile(r"^[ \t]*(?:#|//|--)[ \t]*(on|if|timeout|setup)[ \t]*:(.*)$", re.IGNORECASE | re.MULTILINE)
 _LABEL = re.compile(r"^(?:#|//|--)[ \t]*([\w-]{2,9}):[ \t]*\S+[ \t]*$", re.MULTILINE)
 _IGNORED = re.compile(r"^_|\.(?:md|txt|disabled)$", re.IGNORECASE)
@@ -104,9 +105,9 @@ def _settings_of(path: Path) -> dict[str, list[str]]:
     except OSError as error:
         warn(f"{path}: {error.strerror}; it is passed over until it can be read")
         return {}
-    labels = {word.lower() for word in _LABEL.findall(head)}
-    for problem in misspelt(labels, ("on", "if", "timeout", "setup"), path):
-        warn(problem)
+    if unknown := {word.lower() for word in _LABEL.findall(head)}.difference(_WORDS):
+        for problem in misspelt(unknown, _WORDS, path):
+            warn(problem)
     return parse_settings(head)
 
 

@@ -1,7 +1,6 @@
 """Choosing the memories that matter to a message, within a budget. A search is the same with a lower bar."""
 
 from collections import defaultdict
-from dataclasses import dataclass
 from datetime import date
 from pathlib import PurePath
 
@@ -33,8 +32,7 @@ THRESHOLD = 0.1
 TOKENS_PER_RESULT = 300
 
 
-@dataclass(frozen=True)
-class Fragment:
+class Fragment(Struct, frozen=True):
     text: str
     source: str  # Relative to the workspace, or absolute.
     line: int

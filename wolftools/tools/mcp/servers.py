@@ -1,10 +1,11 @@
 """The MCP servers named in the config, as capabilities. Their tools come from what each last said."""
 
 from contextlib import suppress
-from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 from zlib import crc32
+
+from msgspec.structs import replace
 
 from wolftools.base.errors import InputError
 from wolftools.base.files import write_json

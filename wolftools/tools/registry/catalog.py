@@ -3,10 +3,10 @@
 import os
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
-from msgspec import Struct, field, structs
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from wolftools import __version__
 from wolftools.base.errors import WolfError, from_os_error, warn
@@ -58,7 +58,7 @@ class Catalog(Struct):
         capabilities = {}
         for name, capability in self.capabilities.items():
             if granted := tuple(replace(tool, upfront=True) for tool in capability.tools if tool.name in tools):
-                capabilities[name] = structs.replace(capability, always=True, tools=granted)
+                capabilities[name] = replace(capability, always=True, tools=granted)
         return Catalog(capabilities, tools, self.patterns)
 
     def add(self, capability: Capability) -> None:
@@ -79,7 +79,7 @@ class Catalog(Struct):
                 clash = f"the tool name {tool.name} is taken by the capability {first.capability}"
                 self.problems.append((source, f"{source}: {clash}; rename one"))
                 self.shadowed.append(replace(tool, problem=clash))
-        self.capabilities[capability.name] = structs.replace(capability, tools=tuple(kept))
+        self.capabilities[capability.name] = replace(capability, tools=tuple(kept))
 
     def become(self, newer: "Catalog") -> list[str]:
         """Take in what has been written since this was loaded. Returns the capabilities that are new or changed."""
@@ -106,7 +106,7 @@ def load_catalog(workspace: Workspace, events: Events | None = None) -> Catalog:
     disabled, switched_on = workspace.config.disabled_capabilities, _switched_on(workspace, capabilities)
     for capability in _own_names_first(workspace, [found for found in switched_on if found.name not in disabled]):
         tools = tuple(_with_config_checked(workspace, tool) for tool in capability.tools)
-        catalog.add(structs.replace(capability, tools=tools))
+        catalog.add(replace(capability, tools=tools))
     if changed:  # So that a problem is told once.
         for failure in filter(None, (entry.failure for entry in entries.values())):
             warn(f"{failure}. Until then it is left out")
@@ -123,7 +123,7 @@ def _switched_on(workspace: Workspace, capabilities: list[Capability]) -> Iterat
             secrets = [*capability.secrets, *variables_in(settings)]
             if addon := installed_addons().get(capability.config):
                 secrets += secret_variables(addon, os.environ)
-            yield structs.replace(capability, secrets=tuple(dict.fromkeys(secrets)))
+            yield replace(capability, secrets=tuple(dict.fromkeys(secrets)))
 
 
 def _own_names_first(workspace: Workspace, capabilities: list[Capability]) -> Iterator[Capability]:
@@ -144,7 +144,7 @@ def _own_names_first(workspace: Workspace, capabilities: list[Capability]) -> It
         if capability.source in shipped:
             name = f"wolf-{capability.name}" if capability.name in own_names else capability.name
             tools = [replace(tool, capability=name) for tool in capability.tools if tool.name not in own_tools]
-            capability = structs.replace(capability, name=name, tools=tuple(tools))
+            capability = replace(capability, name=name, tools=tuple(tools))
         yield capability
 
 

@@ -3,11 +3,10 @@
 import os
 import re
 from contextlib import suppress
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from wolftools.base.files import read_text
 from wolftools.base.frontmatter import split_front_matter
@@ -33,8 +32,7 @@ class Pattern(NamedTuple):
     capability: str
 
 
-@dataclass(frozen=True)
-class Tool:
+class Tool(Struct, frozen=True):
     name: str
     capability: str
     description: str = ""

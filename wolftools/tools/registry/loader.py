@@ -5,9 +5,10 @@ import os
 import re
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
+
+from msgspec.structs import replace
 
 from wolftools.base.conflicts import resolved
 from wolftools.base.errors import InputError, WolfError

@@ -11,7 +11,7 @@ from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
 
-from msgspec import to_builtins
+from msgspec import structs, to_builtins
 
 from wolftools.base.control import Control
 from wolftools.base.errors import WolfError, warn
@@ -109,7 +109,7 @@ class GuardedCall:
         """The keeper outlives the call, so it takes over the checkpoint and the sandbox. Only ours is sure to."""
         tool, plan, note = self._call.tool, None, ""
         if self._findings.sandboxed:
-            tool = replace(tool, runner="python", entry=str(_SHIPPED_SHELL))
+            tool = structs.replace(tool, runner="python", entry=str(_SHIPPED_SHELL))
             plan = plan_for(self._call, self._findings, background=True)
             scope = scope._replace(area=plan.writable)
             callers = "only this project's confined commands" if plan.network else "nothing"
