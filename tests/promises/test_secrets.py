@@ -64,7 +64,11 @@ def plant(project, chance):
 def test_no_secret_reaches_a_request(project, server, seed):
     chance, home = random.Random(seed), project.home
     home.configure(model="lab/test", providers={"lab": server.provider("openai")}, sandbox=seed % 4 < 3 and "auto")
-    secrets, calls = zip(*(plant(project, chance) for _ in range(CASES_A_TURN)), strict=True)
+    cases = {}
+    while len(cases) < CASES_A_TURN:  # Each call once, since a turn that repeats itself is stopped.
+        secret, reading = plant(project, chance)
+        cases.setdefault(repr(reading.arguments), (secret, reading))
+    secrets, calls = zip(*cases.values(), strict=True)
     project.write("../notes/plain", "ordinary words\n")
     server.script(Reply(calls=[*calls, call("shell_exec", command="cat ~/notes/plain")]), "done")
     done = home.run("wolf-turn", "look around", status=None)
