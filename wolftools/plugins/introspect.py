@@ -133,7 +133,7 @@ def project_note(text: str = "", replaces: str = "") -> str:
     if not path:
         raise ToolError("only a trusted project has notes of its own; use memory_save")
     change = edit_project_note(workspace, path, old=tidied(replaces), new=tidied(text), source=_source())
-    return "Done. The next turn here starts with the notes." if change else "It says so already."
+    return "Saved. Later turns in this project will see it." if change else "It says so already."
 
 
 def memory_forget(fact: str) -> str:

@@ -12,7 +12,7 @@ from wolftools.workspace.paths import Workspace
 from wolftools.workspace.projects import project_of
 
 MAX_CHARS = 2000
-HINT = "Keep what you learn of this project, like its test command, by call_tool: project_note(text)."
+HINT = "Keep what was hard to find out here, like a test command, by call_tool: project_note(text)."
 
 
 def notes_file(workspace: Workspace, cwd: Path) -> Path | None:

@@ -59,6 +59,7 @@ class Reach:
     network_commands: list[tuple[list[str], Path]] = field(default_factory=list)  # Each with where it runs.
     beyond: str | None = None  # A program that acts on the rest of the machine.
     written: list[Path] = field(default_factory=list)
+    guessed: set[Path] = field(default_factory=set)  # Written after a `cd` to a place that only running would tell.
     removed: list[Path] = field(default_factory=list)  # These are among the written.
     removed_first: list[Path] = field(default_factory=list)  # By an `rm` that opens the line.
     git: dict[str, Path] = field(default_factory=dict)  # Subcommands that change a repository, and where they run.
@@ -70,22 +71,30 @@ def may_use_network(text: str) -> bool:
 
 
 def reach_of(line: ShellLine, folder: Path) -> Reach:
-    reach = Reach()
+    reach, knows_folder = Reach(), True
+
+    def written(names: list[str]) -> list[Path]:
+        paths = _paths(names, folder)
+        reach.written += paths
+        if not knows_folder:
+            reach.guessed.update(_paths([name for name in names if not _is_absolute(name)], folder))
+        return paths
+
     for number, command in enumerate(line.commands):
         words = list(command.words)
-        reach.written += _paths(command.redirected, folder)
+        written(command.redirected)
         if not words or words[1:] in (["--version"], ["--help"]):
             continue
         name, where = os.path.basename(words[0]), folder
         if name == "git":
-            while len(words) > 2 and words[1].startswith("-"):
-                if (option := words.pop(1)) in ("-C", "-c"):
-                    moved = _paths([words.pop(1)], where)
-                    where = moved[0] if moved and option == "-C" else where
+            where = _take_git_options(words, folder)
         said = " ".join([name, *words[1:20]])
         operands = [word for word in words[1:] if not word.startswith("-")]
         if name == "cd":
-            folder = next(iter(_paths(operands or ["~"], folder)), folder)
+            target = "$OLDPWD" if "-" in words else next(iter(operands), "~")
+            told = _paths([target], folder)
+            knows_folder = bool(told) and (knows_folder or _is_absolute(target))
+            folder = next(iter(told), folder)
         elif _NETWORK.match(said):
             reach.network = name
             reach.network_commands.append((words, folder))
@@ -94,13 +103,25 @@ def reach_of(line: ShellLine, folder: Path) -> Reach:
         elif name == "git" and _GIT_WRITING.match(said):
             reach.git[words[1]] = where
         else:
-            changed = _paths(_changed(name, words[1:], operands), folder)
-            reach.written += changed
+            changed = written(_changed(name, words[1:], operands))
             if name in _REMOVING:
                 reach.removed += changed
             if not number and name == "rm" and {"-rf", "-fr", "-r"} & set(words):
                 reach.removed_first = changed
     return reach
+
+
+def _take_git_options(words: list[str], folder: Path) -> Path:
+    """Remove those that stand before the subcommand. Returns where git will run."""
+    while len(words) > 2 and words[1].startswith("-"):
+        if (option := words.pop(1)) in ("-C", "-c"):
+            moved = _paths([words.pop(1)], folder)
+            folder = moved[0] if moved and option == "-C" else folder
+    return folder
+
+
+def _is_absolute(word: str) -> bool:
+    return word.startswith(("/", "~", "$HOME", "${HOME}"))
 
 
 def _changed(name: str, words: list[str], operands: list[str]) -> list[str]:
@@ -150,7 +171,8 @@ def needs_of(
     if reach.beyond:
         return _escape("beyond", f"{reach.beyond} acts on the rest of the machine, so it runs outside the sandbox")
     project = project_files.trusted_project(workspace, caller)
-    for path in list(dict.fromkeys(reach.written))[:MAX_PATHS]:
+    known = [path for path in dict.fromkeys(reach.written) if path not in reach.guessed]
+    for path in known[:MAX_PATHS]:
         if not _stays_confined(workspace, path, caller, project, secrets, powerful, removed=path in reach.removed):
             return _escape("write", f"it changes {real(path)}, so it runs outside the sandbox")
     if unconfined:
