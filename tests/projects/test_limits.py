@@ -64,7 +64,9 @@ def test_where_no_checkpoint_can_be_written_the_call_asks_and_then_runs(project)
 
 
 def test_a_path_that_is_too_long_makes_only_its_own_project_ask(project):
-    deep = "import os\nfor _ in range(30): os.mkdir('d' * 200); os.chdir('d' * 200)"
+    # One of the folders is only just within the limit of 4,096.
+    lengths = "[*[200] * ((4080 - len(os.getcwd())) // 201), (4080 - len(os.getcwd())) % 201 + 9, *[200] * 9]"
+    deep = f"import os\nfor length in {lengths}: os.mkdir('d' * length); os.chdir('d' * length)"
     project.write("deep.py", deep)
     assert project.sh(f"{sys.executable} deep.py").outcome == "success"
     assert "path is too long" in project.sh("touch a").output and not (project.root / "a").exists()

@@ -19,6 +19,7 @@ from wolftools.workspace.instructions import guarded_imports, is_instruction_fil
 # Of the home folder's ordinary folders that a command does not name: the entries of each, and of all.
 MAX_UNNAMED = 2_000
 MAX_ALL_UNNAMED = 10_000
+MAX_MOUNT_PATH = 4000  # Bubblewrap puts a prefix before each.
 MAX_MOUNTS = 64  # Of one kind. Each slows the start of the command, and makes the next slower.
 MAX_MOUNTS_FOR_INSTALL = 1000
 
@@ -111,7 +112,9 @@ class Survey:
             if not (self._plan.is_writable(Path(folder)) or os.access(folder, os.X_OK)):
                 return False
         except OSError:
-            folder = os.path.dirname(folder)  # The path is too long, even for a mount.
+            folder = os.path.dirname(folder)
+            while len(os.fsencode(folder)) > MAX_MOUNT_PATH:
+                folder = os.path.dirname(folder)
         else:
             return True
         self.hidden.add(Path(folder))
