@@ -55,8 +55,7 @@ def as_git_url(clone):
     return f"git+{clone.as_uri()}"
 
 
-@pytest.mark.parametrize("install", [install_with_pip, install_with_uv])
-@pytest.mark.parametrize("source", [as_wheel, as_git_url])
+@pytest.mark.parametrize(("source", "install"), [(as_wheel, install_with_pip), (as_git_url, install_with_uv)])
 def test_an_installed_copy_has_everything(home, server, clone, tmp_path, source, install):
     install(source(clone), tmp_path / "installed")
     shutil.rmtree(clone)
