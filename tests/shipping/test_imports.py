@@ -1,4 +1,4 @@
-"""The package's imports, those inside functions included."""
+"""Rules for the source as a whole, above all for its imports, those inside functions included."""
 
 import re
 import shutil
@@ -80,3 +80,9 @@ def test_each_rule_about_addons_can_fail(tmp_path):
     for rule in ("never imports an add-on", "a short list from base", "No add-on imports another"):
         assert f"{rule} BROKEN" in said
     assert "extra -> wolftools.workspace.paths" in said and "extra -> wolftools.base.child" in said
+
+
+def test_no_pattern_repeats_a_group_possessively():
+    """Before Python 3.11.5, and so in Debian 12, that ends a match in the wrong place. An atomic group does not."""
+    possessive = re.compile(r"(?<!\\)\)[*+?]\+")
+    assert [path.name for path in REPOSITORY.glob("wolftools/**/*.py") if possessive.search(path.read_text())] == []

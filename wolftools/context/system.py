@@ -34,9 +34,7 @@ from wolftools.workspace.projects import project_of, repository_of
 GUEST_NOTE = "You are talking with a guest, not your owner. Share nothing about your owner."
 DESCRIPTION_LENGTHS = (140, 90, 60, 35)  # Tried in turn until the list of capabilities fits.
 MAX_LISTED, MAX_SCANNED, NAME_CHARACTERS = 40, 2000, 50
-SANDBOX_NOTE = (
-    "The sandbox has no network but loopback and allowed hosts. /tmp is read-only; $TMPDIR lasts one call."
-)
+SANDBOX_NOTE = "The sandbox has no network but loopback and allowed hosts. /tmp is read-only; $TMPDIR lasts one call."
 CODING_NOTE = "In code, read before editing, run the tests, say what was not checked."
 
 

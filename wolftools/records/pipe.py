@@ -11,7 +11,7 @@ from wolftools.base.text import lazy_regex
 
 VERSION = 1
 PASSED_THROUGH = ("workspace", "session", "meta")
-_STRING = lazy_regex(r'"(?:[^"\\]++|\\.)*+"?')
+_STRING = lazy_regex(r'"(?>(?:[^"\\]++|\\.)*)"?')
 _LOOKS_MARKED = lazy_regex(r'"wolf"\s*:\s*\d|\A\s*\{\s*"wolf"(?!\s*:\s*["\[{])')
 _EXIT_STATUSES = {0: ("ok", "success", "succeeded", "skipped"), 3: ("pending", "limit", "denied", "blocked")}
 

@@ -12,7 +12,7 @@ NOTE = lazy_regex(r"\[image folded: \d+ characters, [0-9a-f]{8}\]")
 
 _IMAGE = lazy_regex(
     r"(data:image/[\w.+-]{1,30};base64,)([A-Za-z0-9+/=]++)"
-    r'|("image/[\w.-]{1,30}":\s{0,20}")((?:[A-Za-z0-9+/=]++|\\n)++)(?=")'  # In a notebook.
+    r'|("image/[\w.-]{1,30}":\s{0,20}")((?>(?:[A-Za-z0-9+/=]++|\\n)+))(?=")'  # In a notebook.
 )
 
 

@@ -177,7 +177,7 @@ def own_sentences(message: str) -> list[str]:
 
 def _gist(sentence: str) -> str:
     words = " ".join(sentence.casefold().split()).rstrip(".!")
-    return re.sub(rf",? (?:{_LASTING}|please)$", "", re.sub(rf"^(?:(?:{_LEAD_IN})[,:]? )*+", "", words))
+    return re.sub(rf",? (?:{_LASTING}|please)$", "", re.sub(rf"^(?:(?:{_LEAD_IN})[,:]? )*", "", words))
 
 
 def _brief(text: str) -> str:
