@@ -1,20 +1,104 @@
 """Where a path leads, and what lies under a folder."""
 
 import os
+import stat
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
-from functools import lru_cache
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from functools import lru_cache, wraps
 from pathlib import Path
+from typing import Any, ParamSpec, TypeVar
 
 MAX_LINKS = 40
+MAX_KEPT_PATHS = 1024
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_answers: ContextVar[dict[object, Any] | None] = ContextVar("answers", default=None)
+
+
+@contextmanager
+def one_look() -> Iterator[None]:
+    """Within it, each `once_per_look` question is put to the disk once. It must hold no wait and run no tool."""
+    outer = _answers.set({})
+    try:
+        yield
+    finally:
+        _answers.reset(outer)
+
+
+def once_per_look(function: Callable[P, T]) -> Callable[P, T]:
+    """Callers share the answer, so they must not change it. Outside `one_look` nothing is kept."""
+
+    @wraps(function)
+    def asking(*arguments: P.args, **options: P.kwargs) -> T:
+        answers = _answers.get()
+        if answers is None:
+            return function(*arguments, **options)
+        question = (function, arguments, *options.items())
+        if question not in answers:
+            answers[question] = function(*arguments, **options)
+        answer: T = answers[question]
+        return answer
+
+    return asking
+
+
+# Making a Path costs more than a system call. These three only work on text, so they cannot go stale.
+
+
+@lru_cache(maxsize=MAX_KEPT_PATHS)
+def as_path(name: str) -> Path:
+    return Path(name)
+
+
+@lru_cache(maxsize=MAX_KEPT_PATHS)
+def lineage(path: Path) -> tuple[Path, ...]:
+    """The path, and then each folder above it."""
+    return (path, *(as_path(str(folder)) for folder in path.parents))
+
+
+def paths_in(folder: Path, names: Iterable[str]) -> list[Path]:
+    start = str(folder).rstrip("/")
+    return [as_path(f"{start}/{name}") for name in names]
+
+
+@once_per_look
+def home_folder() -> Path:
+    return as_path(os.path.expanduser("~"))
 
 
 def real(path: Path | str) -> Path:
     try:
-        return Path(os.path.realpath(path))
+        return as_path(_resolve(str(path)))
     except OSError:  # A link that may not be read, as under /proc.
         return Path(os.path.abspath(path))
+
+
+@once_per_look
+def _resolve(path: str) -> str:
+    """As `realpath`, but the paths of one folder share the work."""
+    folder, _, name = path.rpartition("/")
+    if folder and not folder.endswith("/") and name not in ("", ".", ".."):
+        plain = f"{_resolve_folder(folder).rstrip('/')}/{name}"
+        try:
+            if not stat.S_ISLNK(os.lstat(plain).st_mode):
+                return plain
+        except OSError:
+            return plain
+    return os.path.realpath(path)
+
+
+@once_per_look
+def _resolve_folder(folder: str) -> str:
+    return os.path.realpath(folder)
+
+
+def holds(folder: Path, path: Path) -> bool:
+    """As `path.is_relative_to(folder)` for absolute paths, in a tenth of the time."""
+    return f"{path}/".startswith(f"{str(folder).rstrip('/')}/")
 
 
 def within(path: Path, folder: Path) -> bool:
@@ -33,9 +117,13 @@ def _prefixes(folders: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def link_target(link: Path | str) -> str | None:
-    with suppress(OSError):
+    try:
         return os.readlink(link)
-    return None
+    except OSError:
+        return None
+
+
+_link_at = once_per_look(link_target)
 
 
 def links_to(path: Path) -> Iterator[tuple[Path, str]]:
@@ -43,8 +131,8 @@ def links_to(path: Path) -> Iterator[tuple[Path, str]]:
     waiting, followed = [path], 0
     while waiting and followed < MAX_LINKS:
         path = waiting.pop()
-        for step in (path, *path.parents):
-            if (target := link_target(step)) is not None:
+        for step in lineage(path):
+            if (target := _link_at(str(step))) is not None:
                 link = real(step.parent) / step.name
                 yield link, target
                 waiting.append(link.parent / target)
@@ -59,7 +147,7 @@ def entry_names(folder: Path) -> list[str]:
 
 def links_in(folder: Path) -> list[Path]:
     with suppress(OSError), os.scandir(folder) as entries:
-        return [Path(entry.path) for entry in entries if entry.is_symlink()]
+        return [as_path(entry.path) for entry in entries if entry.is_symlink()]
     return []
 
 

@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
+from wolftools.base.paths import holds, real
 from wolftools.base.state import State, load_state
 from wolftools.workspace.paths import Workspace
 
@@ -23,7 +24,7 @@ class JobCopy(State):
 
 
 def copies_folder(workspace: Workspace) -> Path:
-    return Path(os.path.realpath(workspace.jobs / "copies"))
+    return real(f"{workspace.jobs}/copies")
 
 
 def record_file(workspace: Workspace, run_id: str) -> Path:
@@ -33,7 +34,7 @@ def record_file(workspace: Workspace, run_id: str) -> Path:
 def copy_holding(workspace: Workspace, path: Path) -> JobCopy | None:
     """`path` has had its links followed."""
     copies = copies_folder(workspace)
-    if copies not in path.parents:
+    if path == copies or not holds(copies, path):
         return None
     copy = load_state(record_file(workspace, path.relative_to(copies).parts[0]), JobCopy)
     return copy if copy and path.is_relative_to(copy.root) else None

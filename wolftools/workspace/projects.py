@@ -17,7 +17,7 @@ from wolftools.base.birth import birth_time, birthmark
 from wolftools.base.errors import InputError
 from wolftools.base.files import text_if_readable
 from wolftools.base.locks import locked
-from wolftools.base.paths import real
+from wolftools.base.paths import lineage, once_per_look, real, within
 from wolftools.base.state import State, load_state, save_state
 from wolftools.records.scope import DEFAULT_SESSION
 from wolftools.workspace.job_copies import copy_holding, originals_of
@@ -45,6 +45,7 @@ def trusted_projects(workspace: Workspace) -> list[Path]:
     return [Path(name) for name in _load(workspace).trusted]
 
 
+@once_per_look
 def project_of(workspace: Workspace, folder: Path, *, guest: bool = False) -> Path | None:
     """The root of the innermost trusted project that holds `folder`, with links followed. Guests have none."""
     if guest or not (trusted := trusted_projects(workspace)):
@@ -93,7 +94,7 @@ def project_session(root: Path) -> str:
 
 def repository_of(folder: Path) -> Path | None:
     folder = Path(os.path.realpath(folder))
-    return next((root for root in (folder, *folder.parents) if os.path.lexists(root / ".git")), None)
+    return next((root for root in lineage(folder) if os.path.lexists(f"{root}/.git")), None)
 
 
 def git_folders(repository: Path) -> list[Path]:
@@ -111,20 +112,20 @@ def named_git_folders(repository: Path) -> list[Path]:
 
 def why_untrustable(workspace: Workspace, root: Path) -> str | None:
     home = Path(os.path.realpath(Path.home()))
-    if _holds(root, home):
+    if within(home, root):
         return "it holds the whole home folder"
-    if _holds(home, root) and root.parts[len(home.parts)].startswith("."):
+    if within(root, home) and root.parts[len(home.parts)].startswith("."):
         return "it is among the home folder's hidden folders, whose files other programs run"
     for known in map(os.path.realpath, (workspace.root, home / ".wolffish")):
-        if _holds(root, Path(known)):
+        if within(Path(known), root):
             return f"it holds the workspace {known}"
-    if around := next(filter(is_workspace, (root, *root.parents)), None):
+    if around := next(filter(is_workspace, lineage(root)), None):
         return f"it is part of the workspace {around}"
     return None
 
 
 def is_workspace(folder: Path) -> bool:
-    return os.path.isfile(folder / "brain/.shipped.json") or os.path.isdir(folder / "brain/cerebellum")
+    return os.path.isfile(f"{folder}/brain/.shipped.json") or os.path.isdir(f"{folder}/brain/cerebellum")
 
 
 def trust(workspace: Workspace, folder: Path) -> Path:
@@ -178,11 +179,6 @@ def _workspace_under(root: Path) -> str | None:
             return f"it holds the workspace {parent}"
         children[:] = [child for child in children if child not in (".git", "node_modules")]
     return None
-
-
-def _holds(folder: Path, path: Path) -> bool:
-    """Letter case is ignored, as it is by the file systems of macOS."""
-    return Path(str(path).casefold()).is_relative_to(str(folder).casefold())
 
 
 def _identify(root: Path) -> _Identity:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from wolftools.base.child import absolute_entries
 from wolftools.base.files import text_if_readable
-from wolftools.base.paths import links_in, real, within
+from wolftools.base.paths import as_path, holds, home_folder, links_in, once_per_look, paths_in, real, within
 from wolftools.workspace.paths import Workspace
 from wolftools.workspace.projects import trusted_projects
 
@@ -50,31 +50,33 @@ def is_hidden_name(name: str) -> bool:
     return name.startswith(".") or name.casefold() in ("library", "snap")
 
 
+@once_per_look
 def all_workspaces(workspace: Workspace) -> list[Path]:
     """This workspace and the owner's others, whose keys and protected files count as its own."""
-    base = Path.home() / ".wolffish"
+    base = home_folder() / ".wolffish"
     others = [base / "workspace", *(base / "agents").glob("*")]
     return list(dict.fromkeys(real(root) for root in (workspace.root, *others)))
 
 
 def cache_home() -> Path:
-    moved = Path(os.environ.get("XDG_CACHE_HOME", ""))
-    return moved if moved.is_absolute() else Path.home() / ".cache"
+    moved = as_path(os.environ.get("XDG_CACHE_HOME", ""))
+    return moved if moved.is_absolute() else home_folder() / ".cache"
 
 
+@once_per_look
 def caches() -> list[Path]:
     """Those that exist, as they are named."""
-    named = [Path.home() / name for name in CACHES] + [cache_home() / name for name in _IN_CACHE_HOME]
-    named += [Path(os.environ.get(name, "")) for name in CACHE_VARIABLES]
+    named = paths_in(home_folder(), CACHES) + paths_in(cache_home(), _IN_CACHE_HOME)
+    named += [as_path(os.environ.get(name, "")) for name in CACHE_VARIABLES]
     found = [path for path in named if path.is_absolute() and os.path.isdir(path)]
-    return [path for path in found if not real(Path.home()).is_relative_to(real(path))]
+    return [path for path in found if not holds(real(path), real(home_folder()))]
 
 
 class Home:
     """Answers many questions from one look at the home folder."""
 
     def __init__(self, workspace: Workspace) -> None:
-        self._workspace, self.root = workspace, real(Path.home())
+        self._workspace, self.root = workspace, real(home_folder())
 
     def closes(self, target: Path) -> bool:
         """`target` has had its links followed."""
@@ -85,12 +87,12 @@ class Home:
         if not closed:
             return False
         innermost = max(closed, key=lambda place: len(place.parts))
-        return not any(target.is_relative_to(place) and place.is_relative_to(innermost) for place in self.open_places)
+        return not any(holds(place, target) and holds(innermost, place) for place in self.open_places)
 
     @cached_property
     def closed_elsewhere(self) -> list[Path]:
         """What hidden entries link to, as they do where dotfiles are kept in a repository."""
-        named = (Path(os.environ.get(variable, "")) for variable in _MOVED_BY)
+        named = (as_path(os.environ.get(variable, "")) for variable in _MOVED_BY)
         moved = [path for path in named if path.is_absolute()]
         links = [link for link in links_in(self.root) if is_hidden_name(link.name)] + links_in(self.root / ".config")
         if not (targets := set(map(real, moved + links))):
@@ -106,9 +108,9 @@ class Home:
     @cached_property
     def always_open(self) -> list[Path]:
         """Toolchains, git's config, the workspaces and what the owner adds, each as it is named."""
-        workspace, home = self._workspace, Path.home()
-        named = [home / name for name in _TOOLCHAINS] + self.caches + [*_git_config(home), *_programs()]
-        named += filter(Path.is_absolute, (Path(os.environ.get(name, "")) for name in _TOOLCHAIN_VARIABLES))
+        workspace, home = self._workspace, home_folder()
+        named = paths_in(home, _TOOLCHAINS) + self.caches + [*_git_config(home), *_programs()]
+        named += filter(Path.is_absolute, (as_path(os.environ.get(name, "")) for name in _TOOLCHAIN_VARIABLES))
         named += [workspace.root, *all_workspaces(workspace), *self._linked_from_workspace()]
         return self._usable(named + [home / os.path.expanduser(name) for name in workspace.config.confinement.paths])
 
@@ -121,8 +123,8 @@ class Home:
         return list(map(real, self.always_open + self._usable(own)))
 
     def _usable(self, named: list[Path]) -> list[Path]:
-        found = dict.fromkeys(Path(os.path.abspath(path)) for path in named if os.path.exists(path))
-        return [path for path in found if not self.root.is_relative_to(real(path))]
+        found = dict.fromkeys(as_path(os.path.abspath(path)) for path in named if os.path.exists(path))
+        return [path for path in found if not holds(real(path), self.root)]
 
     def _linked_from_workspace(self) -> list[Path]:
         workspace = self._workspace
@@ -131,7 +133,7 @@ class Home:
 
 
 def _git_config(home: Path) -> list[Path]:
-    found = [home / name for name in _GIT_CONFIG]
+    found = paths_in(home, _GIT_CONFIG)
     if os.path.isabs(moved := os.environ.get("XDG_CONFIG_HOME", "")):
         found += [Path(moved, "git", name) for name in ("config", "ignore", "attributes")]
     files = with_git_includes(found)
@@ -157,11 +159,11 @@ def with_git_includes(configs: list[Path]) -> list[Path]:
 
 def _programs() -> Iterator[Path]:
     """The folders on PATH and the programs linked from them, each with its libraries; and the Python that runs us."""
-    yield from (*map(Path, (sys.prefix, sys.base_prefix, sys.executable)), Path(__file__).parents[2])
+    yield from (*map(as_path, (sys.prefix, sys.base_prefix, sys.executable)), Path(__file__).parents[2])
     for name in absolute_entries("PATH").split(os.pathsep):
         if name and name not in _SYSTEM_PROGRAMS:
-            programs = [link for link in links_in(Path(name)) if os.path.isfile(link) and os.access(link, os.X_OK)]
-            yield from (Path(name), *programs)
+            programs = [link for link in links_in(as_path(name)) if os.path.isfile(link) and os.access(link, os.X_OK)]
+            yield from (as_path(name), *programs)
             for folder in {real(name), *(real(program).parent for program in programs)}:
                 if folder.name in ("bin", "condabin"):
                     yield from _installation(folder)
@@ -172,9 +174,9 @@ def _installation(programs: Path) -> list[Path]:
     prefix = programs.parent
     if (prefix / "conda-meta").is_dir():
         return [prefix]
-    shared = [] if prefix.name == ".local" or prefix == real(Path.home()) else ["share"]
-    return [programs, *(prefix / name for name in (*_BESIDE_PROGRAMS, *shared))]
+    shared = [] if prefix.name == ".local" or prefix == real(home_folder()) else ["share"]
+    return [programs, *paths_in(prefix, (*_BESIDE_PROGRAMS, *shared))]
 
 
 def python_path() -> list[Path]:
-    return [Path(name) for name in absolute_entries("PYTHONPATH").split(os.pathsep) if name]
+    return [as_path(name) for name in absolute_entries("PYTHONPATH").split(os.pathsep) if name]

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from wolftools.base.child import absolute_entries
-from wolftools.base.paths import real, within
+from wolftools.base.paths import holds, once_per_look, paths_in, real, within
 from wolftools.tools.caller import Caller
 from wolftools.tools.gate.home import git_paths, with_git_includes
 from wolftools.workspace.instructions import guarded_imports
@@ -56,6 +56,7 @@ def why_guarded_anywhere(workspace: Workspace, path: Path) -> str | None:
     return next(filter(None, (why_guarded(root, path) for root in roots)), None)
 
 
+@once_per_look
 def why_guarded(project: Path, path: Path) -> str | None:
     """Why trust does not cover a write to this file of the project."""
     target = real(path)
@@ -64,19 +65,20 @@ def why_guarded(project: Path, path: Path) -> str | None:
     names = {part.casefold() for form in forms for part in form.relative_to(project).parts}
     if names & GUARDED_NAMES:
         return reason
-    folders = [folder for folder in target.parents if folder.is_relative_to(project)]
+    folders = [folder for folder in target.parents if holds(project, folder)]
     places = [*programs_in(project), *(place for folder in {project, *folders} for place in run_by_git(folder))]
-    places += [folder / name for folder in folders for name in _GUARDED]  # Each may be a link to this.
+    places += [place for folder in folders for place in paths_in(folder, _GUARDED)]  # Each may be a link to this.
     places += [path for folder in folders for name in INSTRUCTION_FILES for path in guarded_imports(folder / name)]
     if any(within(target, real(place)) for place in places):
         return reason
     return None
 
 
+@once_per_look
 def programs_in(project: Path) -> list[Path]:
     """Its folders on PATH, where anything can pose as any program, and the Python that runs us."""
     folders = map(real, filter(None, [*absolute_entries("PATH").split(os.pathsep), sys.prefix]))
-    found = [folder for folder in folders if folder.is_relative_to(project)]
+    found = [folder for folder in folders if holds(project, folder)]
     original = real(project.parent / ORIGINAL_LINK)
     if os.path.islink(project.parent / ORIGINAL_LINK) and project.parent.parent.name == "copies":
         found += [project / folder.relative_to(original) for folder in programs_in(original)]  # They take their place.

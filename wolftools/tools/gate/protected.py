@@ -11,7 +11,7 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from wolftools.base.paths import MAX_LINKS, entry_names, links_in, real, walk, within
+from wolftools.base.paths import MAX_LINKS, as_path, entry_names, home_folder, links_in, paths_in, real, walk, within
 from wolftools.tools.gate.home import CREDENTIALS, Home, all_workspaces, is_hidden_name
 from wolftools.workspace.env_files import ENV_NAME, tracked_secrets
 from wolftools.workspace.paths import Workspace
@@ -45,10 +45,10 @@ _LOGS = (
 
 def secret_places(workspace: Workspace) -> list[Path]:
     """The files and folders that are known to hold secrets, with links followed."""
-    places = [Path.home() / name for name in CREDENTIALS] + [Path(name) for name in _SECRET_IN_SYSTEM]
+    places = paths_in(home_folder(), CREDENTIALS) + list(map(as_path, _SECRET_IN_SYSTEM))
     places += workspace.secrets.files
     for root in all_workspaces(workspace):
-        places += [root / name for name in _SECRET_IN_WORKSPACE]
+        places += paths_in(root, _SECRET_IN_WORKSPACE)
         for folder in (root, root / "brain"):
             names = entry_names(folder)
             places += [folder / n for n in names if _CONFIG_OR_BACKUP.fullmatch(n) or SECRET_NAME.fullmatch(n)]
@@ -146,9 +146,9 @@ class ProtectedFiles:
 
     def __init__(self, workspace: Workspace) -> None:
         roots = all_workspaces(workspace)
-        places = [root / name for root in roots for name in _PROTECTED_IN_WORKSPACE]
+        places = [place for root in roots for place in paths_in(root, _PROTECTED_IN_WORKSPACE)]
         links = [link for place in places for link in links_in(place)]  # A skill may be kept elsewhere.
-        own = [Path.home() / ".wolffish/wolf.json", real(__file__).parents[2]]
+        own = [home_folder() / ".wolffish/wolf.json", real(__file__).parents[2]]
         self.places = list(map(real, places + links + own))
         self._job_folders = [real(root / "jobs") for root in roots]
 
@@ -163,7 +163,7 @@ class ProtectedFiles:
 
 
 def logs(workspace: Workspace) -> list[Path]:
-    return [real(root / name) for root in all_workspaces(workspace) for name in _LOGS]
+    return [real(log) for root in all_workspaces(workspace) for log in paths_in(root, _LOGS)]
 
 
 class OutsideText:

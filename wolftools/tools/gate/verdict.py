@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from wolftools.base.jsontext import Json
+from wolftools.base.paths import one_look
 from wolftools.tools import taint
 from wolftools.tools.gate.effects import compact, examine
 from wolftools.tools.gate.patterns import search_each
@@ -26,6 +27,7 @@ class Verdict:
     warnings: tuple[str, ...] = ()
 
 
+@one_look()
 def judge(call: Proposal, patterns: Iterable[Pattern], tools_reason: str | None = None) -> Verdict:
     """`tools_reason` is why the tool itself wants this call approved. It can only add a concern."""
     workspace, tool, caller = call.workspace, call.tool, call.caller

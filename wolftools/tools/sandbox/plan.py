@@ -4,14 +4,13 @@ import glob
 import os
 import re
 from collections.abc import Iterable
-from functools import cache
 from itertools import islice
 from pathlib import Path
 
 from msgspec import Struct
 
 from wolftools.base.errors import WolfError
-from wolftools.base.paths import is_under, real
+from wolftools.base.paths import holds, is_under, one_look, real
 from wolftools.base.remade import is_remade
 from wolftools.tools.caller import Caller
 from wolftools.tools.gate import project_files, protected
@@ -74,6 +73,7 @@ class Plan(Struct):
         return bool(self.network and self.network.indexes)
 
 
+@one_look()
 def plan_for(call: Proposal, findings: Findings, *, background: bool) -> Plan:
     """What is writable depends on the gate's findings, never on the folder that the call names."""
     workspace, caller = call.workspace, call.caller
@@ -84,20 +84,19 @@ def plan_for(call: Proposal, findings: Findings, *, background: bool) -> Plan:
     writable, read_only = _writable(workspace, caller, findings, project if changes_project else None, background)
 
     secrets.places = protected.secret_places(workspace)  # The checkpoint may have taken a while.
-    resolve = cache(real)  # The same few paths are asked about again and again.
-    cwd = resolve(call.folder)
+    cwd = real(call.folder)
     mentioned = [path for path in _with_matches(mentioned_paths(line.names, cwd)) if os.path.lexists(path)]
-    refused = [path for path in mentioned if secrets.by_name(path) or secrets.home.closes(resolve(path))]
-    refused += filter(secrets.by_name, map(resolve, mentioned))
-    named = [path for path in mentioned if path not in refused and not resolve(path).is_relative_to("/run")]
+    refused = [path for path in mentioned if secrets.by_name(path) or secrets.home.closes(real(path))]
+    refused += filter(secrets.by_name, map(real, mentioned))
+    named = [path for path in mentioned if path not in refused and not real(path).is_relative_to("/run")]
     files = (path for path in named if os.path.isfile(path) and not secrets.why(path))
     opened = secrets.home.always_open + list(islice(files, MAX_MATCHES))
 
     searched = named + python_path()
     repositories = set(filter(None, map(repository_of, {cwd, caller.cwd})))
-    searched += [folder for folder in (cwd, caller.cwd, *repositories) if resolve(folder) != secrets.home.root]
+    searched += [folder for folder in (cwd, caller.cwd, *repositories) if real(folder) != secrets.home.root]
     searched += [cwd] if _READS_FOLDERS.search(line.text) else []
-    searched = [folder for folder in searched if os.path.isdir(folder) and not secrets.home.closes(resolve(folder))]
+    searched = [folder for folder in searched if os.path.isdir(folder) and not secrets.home.closes(real(folder))]
     for repository in repositories:  # A work tree's git folder lies elsewhere.
         opened += [folder for folder in git_folders(repository) if not secrets.home.closes(folder)]
 
@@ -105,14 +104,14 @@ def plan_for(call: Proposal, findings: Findings, *, background: bool) -> Plan:
     if not findings.outside:  # Reading them must taint the turn, and this call would not.
         hidden += protected.OutsideText(workspace).received + ([] if caller.tainted else protected.logs(workspace))
     closed: list[Path] = []
-    for place in [*filter(secrets.home.closes, secrets.home.closed_elsewhere), *map(resolve, refused)]:
-        holds_an_exception = any(resolve(path).is_relative_to(place) for path in (*opened, *searched))
+    for place in [*filter(secrets.home.closes, secrets.home.closed_elsewhere), *map(real, refused)]:
+        holds_an_exception = any(holds(place, real(path)) for path in (*opened, *searched))
         (closed if holds_an_exception and not secrets.by_name(place) else hidden).append(place)
 
     roots = all_workspaces(workspace)
     return Plan(
         automatic,
-        cwd=str(resolve(caller.cwd)),
+        cwd=str(real(caller.cwd)),
         writable=_resolved(writable),
         read_only=_resolved(read_only),
         hidden=_resolved(hidden),
@@ -120,7 +119,7 @@ def plan_for(call: Proposal, findings: Findings, *, background: bool) -> Plan:
         opened=list(map(str, opened + searched)),
         caches=list(map(str, secrets.home.caches if automatic else [])),
         frozen=_resolved(folder for root in roots for folder in (root, root / "brain") if os.path.isdir(folder)),
-        searched=sorted({str(resolve(folder)) for folder in searched}),
+        searched=sorted({str(real(folder)) for folder in searched}),
         reads_named_only=findings.reads_named_only,
         project=str(project) if project else None,
         originals=_resolved(originals_of(workspace, project) if project else []),

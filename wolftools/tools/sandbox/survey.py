@@ -4,10 +4,9 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Collection
-from contextlib import suppress
 from pathlib import Path
 
-from wolftools.base.paths import is_under, links_to, real, walk
+from wolftools.base.paths import as_path, is_under, links_to, real, walk
 from wolftools.base.remade import is_remade
 from wolftools.tools.gate.home import is_hidden_name
 from wolftools.tools.gate.project_files import GUARDED_NAMES, run_by_git
@@ -35,11 +34,11 @@ class Survey:
 
     def __init__(self, plan: Plan, secrets: SecretFiles, unkept: Collection[str] = ()) -> None:
         self._plan, self._secrets, self.home = plan, secrets, secrets.home.root
-        self.hidden = set(map(Path, plan.hidden))
+        self.hidden = set(map(as_path, plan.hidden))
         self.unsearched: set[Path] = set()
-        self.opened = list(map(Path, plan.opened))
+        self.opened = list(map(as_path, plan.opened))
         self.by_name: set[Path] = set()  # Guarded wherever they are moved.
-        self.by_place = set(map(Path, plan.read_only))  # Guarded, and the folders above must stay where they are.
+        self.by_place = set(map(as_path, plan.read_only))  # Guarded, and the folders above must stay where they are.
         self.links: dict[Path, str] = {}  # No mount can cover a link, but the folders above must stay too.
         self._named: list[tuple[str, int]] = []
         self._in_packages: list[tuple[str, int]] = []
@@ -126,10 +125,9 @@ class Survey:
         linked = []
         for entry in walk(project, self._enters):
             self._note(entry)
-            in_package = os.path.dirname(entry.path) in self._remade
             if entry.name.casefold() in GUARDED_NAMES:
-                self._note_guarded(Path(entry.path), in_package)
-            elif entry.is_symlink() and not in_package:
+                self._note_guarded(Path(entry.path))
+            elif entry.is_symlink() and not self._is_in_package(entry.path):
                 target = real(entry.path)
                 is_elsewhere = self.home in target.parents and not target.is_relative_to(project)
                 if is_elsewhere and os.path.exists(target) and not self._secrets.why(Path(entry.path)):
@@ -137,7 +135,7 @@ class Survey:
         return linked
 
     def _enters(self, folder: os.DirEntry[str]) -> bool:
-        if os.path.dirname(folder.path) in self._remade or is_remade(folder.path):
+        if self._is_in_package(folder.path) or is_remade(folder.path):
             self._remade.add(folder.path)
         return folder.name != ".git" and self._can_be_searched(folder.path)
 
@@ -146,16 +144,24 @@ class Survey:
             if not self._is_doomed(entry.path):
                 self.hidden.add(real(entry.path))
         elif entry.is_file(follow_symlinks=False):
-            with suppress(OSError):
-                if (names := entry.stat().st_nlink) > 1:
-                    self._hard_links[entry.inode(), names].append(entry.path)
+            try:  # `suppress` would take a third as long as the call.
+                names = entry.stat().st_nlink
+            except OSError:
+                return
+            if names > 1:
+                self._hard_links[entry.inode(), names].append(entry.path)
 
     def _is_doomed(self, path: str) -> bool:
         """It came with a package that the command deletes first of all, and a mount would stop that half way."""
-        return is_under(path, self._plan.removed) and os.path.dirname(path) in self._remade
+        return is_under(path, self._plan.removed) and self._is_in_package(path)
 
-    def _note_guarded(self, path: Path, in_package: bool) -> None:
-        if in_package and path.name != ".git":  # It may be deleted with its package, but not changed.
+    def _is_in_package(self, path: str) -> bool:
+        return path.rpartition("/")[0] in self._remade
+
+    def _note_guarded(self, path: Path) -> None:
+        if (
+            self._is_in_package(str(path)) and path.name != ".git"
+        ):  # It may be deleted with its package, but not changed.
             self._in_packages.append((str(path), stamp_of(path)))
             return
         self._named.append((str(path), inode(path.parent)))
@@ -174,7 +180,7 @@ class Survey:
         linked_out: list[Path] = []
         secret_inodes = {inode(path) for path in self.hidden}
         for (number, names), paths in self._hard_links.items():
-            own = [path for path in paths if os.path.dirname(path) not in self._remade]
+            own = [path for path in paths if not self._is_in_package(path)]
             inside = [path for path in paths if is_under(path, self._plan.writable)]
             if number in secret_inodes or (own and len(paths) < names and self._secrets.holds_inode(number)):
                 self.hidden.update(map(Path, paths))

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Literal
 
-from wolftools.base.paths import entry_names, is_under, links_to, real
+from wolftools.base.paths import as_path, entry_names, is_under, lineage, links_to, one_look, paths_in, real
 from wolftools.tools.gate.home import cache_home, is_hidden_name
 from wolftools.tools.sandbox.plan import Plan
 from wolftools.tools.sandbox.survey import Survey
@@ -17,14 +17,15 @@ MAX_LOOSE_FILES = 200  # If the home folder itself has more, a command sees only
 _KEPT_IN_RUN = ("media", "current-system", "booted-system")  # Removable disks, and the programs of NixOS and Guix.
 
 
+@one_look()
 def view_of(plan: Plan, survey: Survey) -> dict[Path, Access]:
     """In order, so that each path comes after those above it."""
     view = _closed(plan, survey)
     caches = set(map(real, plan.caches))
     for cache in caches:
-        if caches.isdisjoint(cache.parents):
+        if caches.isdisjoint(lineage(cache)[1:]):
             view[cache] = "cache"
-    for target, path in sorted((real(path), path) for path in {*survey.opened, *map(Path, plan.caches)}):
+    for target, path in sorted((real(path), path) for path in {*survey.opened, *map(as_path, plan.caches)}):
         if not is_shown(target, view) and target not in view:  # A closed folder itself stays so.
             view[target] = "read"
         if target != path:
@@ -33,15 +34,15 @@ def view_of(plan: Plan, survey: Survey) -> dict[Path, Access]:
     guarded = {path for path in survey.by_name | survey.by_place if str(path) not in plan.writable}
     read_only = set(filter(os.path.exists, guarded | survey.unkept))
     # A mount point cannot be renamed, so nothing can be carried away from the place that guards it.
-    placed = (*survey.by_place, *survey.links, *map(Path, plan.hidden))
-    parents = {folder for inner in {path.parent for path in placed} for folder in (inner, *inner.parents)}
+    placed = (*survey.by_place, *survey.links, *map(as_path, plan.hidden))
+    parents = {folder for path in placed for folder in lineage(path)[1:]}
     above = {folder for folder in parents if plan.is_writable(folder) and os.path.isdir(folder)}
-    view |= {path: "write" for path in above if not any(map(path.is_relative_to, read_only))}
-    view |= {path: "write" for path in map(Path, plan.writable) if survey.unkept.isdisjoint(path.parents)}
+    view |= {path: "write" for path in above if read_only.isdisjoint(lineage(path))}
+    view |= {path: "write" for path in map(as_path, plan.writable) if survey.unkept.isdisjoint(path.parents)}
     view |= dict.fromkeys(read_only, "read")
 
     _hide(plan, survey, view)
-    return dict(sorted(view.items()))
+    return dict(sorted(view.items(), key=lambda item: item[0].parts))
 
 
 def _hide(plan: Plan, survey: Survey, view: dict[Path, Access]) -> None:
@@ -64,12 +65,12 @@ def _closed(plan: Plan, survey: Survey) -> dict[Path, Access]:
         names = [name for name in entry_names(survey.home) if not is_hidden_name(name)]
         folders = [name for name in names if os.path.isdir(survey.home / name)]
         listed[survey.home] = names if len(names) - len(folders) <= MAX_LOOSE_FILES else folders
-    listed |= {folder: entry_names(folder) for folder in map(Path, plan.frozen)}
+    listed |= {folder: entry_names(folder) for folder in map(as_path, plan.frozen)}
     view: dict[Path, Access] = {}
     for folder, names in listed.items():
-        for path in filter(os.path.lexists, (folder / name for name in names)):
+        for path in filter(os.path.lexists, paths_in(folder, names)):
             view[path] = "link" if path.is_symlink() else "read"
-    view |= dict.fromkeys((*listed, *survey.unsearched, *map(Path, plan.closed)), "empty")
+    view |= dict.fromkeys((*listed, *survey.unsearched, *map(as_path, plan.closed)), "empty")
     for folder in (cache_home(), survey.home / ".npm"):
         if not survey.home.is_relative_to(real(folder)) and (os.path.isdir(folder) or not is_shown(real(folder), view)):
             view |= {link: "link" for link, _ in links_to(folder) if not is_shown(link, view)}
@@ -82,4 +83,4 @@ def is_shown(path: Path, view: dict[Path, Access]) -> bool:
 
 
 def _nearest(path: Path, view: dict[Path, Access]) -> Access:
-    return next((view[place] for place in (path, *path.parents) if place in view), "read")
+    return next(filter(None, map(view.get, lineage(path))), "read")
