@@ -1,6 +1,7 @@
 """One confined command that writes, as a step of a running turn, against bare bubblewrap and bash.
 
-The project has 500 files. The two are timed in turn, so that load hits both alike. Counting programs needs strace.
+The project has 500 files, and then 20,000. The two are timed in turn, so that load hits both alike.
+Counting programs needs strace.
 """
 
 import re
@@ -15,12 +16,13 @@ from statistics import median
 from harness import Home, fresh_home, report
 from support.model_server import ModelServer, Reply, call
 
-FOLDERS, FILES_IN_EACH = 25, 20
+SIZES = (500, 20_000)
+FILES_IN_EACH = 20
 STEPS = 15
 
 
-def make_project(home: Home) -> None:
-    for number in range(FOLDERS):
+def make_project(home: Home, files: int) -> None:
+    for number in range(files // FILES_IN_EACH):
         (folder := home.cwd / f"module{number}").mkdir()
         for file in range(FILES_IN_EACH):
             (folder / f"file{file}.py").write_text(f"value = {number} * {file}\n" * 40)
@@ -38,6 +40,14 @@ def bare_seconds(home: Home) -> float:
 
 def writing(number: int) -> Reply:
     return Reply(calls=[call("shell_exec", command=f"echo {number} > made")])
+
+
+def searching(number: int) -> Reply:
+    return Reply(calls=[call("shell_exec", command=f"grep -rc value module{number}")])
+
+
+def reading(number: int) -> Reply:
+    return Reply(calls=[call("file_read", path="module0/file1.py", endLine=number)])
 
 
 def timed_turn(home: Home, server: ModelServer, step: Callable[[int], Reply]) -> tuple[float, float]:
@@ -63,23 +73,20 @@ def programs(home: Home, server: ModelServer, steps: int) -> Counter[str]:
     return Counter(Path(name).name for name in re.findall(r'execve\("([^"]+)"', (home.path / "trace").read_text()))
 
 
-def main() -> None:
+def measure(files: int) -> None:
+    kinds = {"a confined command that writes": writing, "one that searches": searching, "reading a file": reading}
     with fresh_home() as home, ModelServer() as server:
         home.configure(model="lab/test", providers={"lab": server.provider("openai")}, sandbox="auto")
-        make_project(home)
+        make_project(home, files)
         time.sleep(3)  # A checkpoint reads again whatever has only just changed.
-        step, bare = timed_turn(home, server, writing)
-        report("Bare bubblewrap and bash, ms", bare * 1000)
-        report("A step with a confined command that writes, ms", step * 1000)
-        report("  times bare", step / bare)
-        reading, bare = timed_turn(
-            home, server, lambda number: Reply(calls=[call("file_read", path="module0/file1.py", endLine=number)])
-        )
-        report("A step that only reads a file, times bare", reading / bare)
-        if shutil.which("strace"):
+        for name, kind in kinds.items():
+            step, bare = timed_turn(home, server, kind)
+            report(f"{files} files, {name}", f"{step * 1000:.0f} ms, {step / bare:.1f} times {bare * 1000:.1f} bare")
+        if shutil.which("strace") and files == SIZES[0]:
             started = programs(home, server, 3) - programs(home, server, 2)
             report(f"Programs that start: {', '.join(started.elements())}", started.total())
 
 
 if __name__ == "__main__":
-    main()
+    for size in SIZES:
+        measure(size)

@@ -21,11 +21,15 @@ from support.model_server import Reply, call
 from support.projects import needs_loopback
 
 from wolftools.api import Agent
+from wolftools.base.control import Control
 from wolftools.tools.caller import Caller
+from wolftools.tools.registry.catalog import load_catalog
 from wolftools.tools.run import background
 from wolftools.tools.sandbox import engine
 from wolftools.tools.sandbox.marks import marks, network_name
 from wolftools.tools.sandbox.proxy import Request
+from wolftools.tools.toolbox import Toolbox
+from wolftools.workspace.events import Events
 from wolftools.workspace.hosts import host_and_port, spelt
 from wolftools.workspace.projects import allowed_hosts, change_hosts
 
@@ -114,6 +118,23 @@ def test_commands_share_a_loopback_that_is_not_the_machines_nor_a_jobs(project, 
     assert marks(name, "loopback")
     stop_all(project)
     assert not marks(name, "loopback")
+
+
+@pytest.mark.parametrize("nsenter", [engine.NSENTER, "/bin/false"])
+def test_a_turn_keeps_its_loopback_until_it_ends(project, monkeypatch, nsenter):
+    monkeypatch.setattr(engine, "NSENTER", nsenter)
+    workspace, caller = project.tools.workspace, Caller(project.root)
+    engine.forget_engine(workspace)
+    toolbox = Toolbox(workspace, load_catalog(workspace), Events(workspace), Control(), None, keeps_loopback=True)
+    project.write("look", "readlink /proc/self/ns/net /proc/[0-9]*/fd/* | grep -E '^(net|user):'")
+    try:
+        seen = {toolbox.call("shell_exec", {"command": "sh look"}, caller).output for _ in range(2)}
+        (mark,) = marks(network_name(workspace, caller), "loopback")
+        assert seen == {f"net:[{mark.read_text().split()[-1]}]\n"}
+    finally:
+        toolbox.close()
+        engine.forget_engine(workspace)
+    assert not marks(network_name(workspace, caller), "loopback")
 
 
 @pytest.mark.skipif(os.getuid() != 0, reason="the other tests have shown it")

@@ -18,6 +18,7 @@ from wolftools.base.control import POLL_SECONDS, Control, Stopped
 from wolftools.base.errors import InputError, LimitError, WolfError
 from wolftools.base.jsontext import Json, to_json
 from wolftools.base.names import random_id
+from wolftools.base.paths import one_look
 from wolftools.records.messages import INTERRUPTED, Outcome, ToolCall
 from wolftools.tools import hooks
 from wolftools.tools.approvals import Settled, claimed, find_pending, keep_pending
@@ -71,6 +72,7 @@ class Toolbox:
         *,
         model: str | None = None,
         shows_progress: bool = False,
+        keeps_loopback: bool = False,  # From one command to the next, until `close`.
     ):
         self._workspace = workspace
         self._catalog = catalog
@@ -81,7 +83,7 @@ class Toolbox:
         self._model = model  # Its window decides how much of a result it sees.
         self._journal = Journal(workspace, events)
         self._runner = Runner(workspace, control)
-        self._marks = TurnMarks(workspace)
+        self._marks = TurnMarks(workspace, keeps_loopback=keeps_loopback)
         self._judged: dict[str, _Judged] = {}  # Calls that are about to be made, so that none is judged twice.
 
     def check(self, name: str, arguments: Json, caller: Caller) -> Verdict:
@@ -355,6 +357,7 @@ class Toolbox:
         self._journal.completed(tool.name, arguments, result, seconds=seconds, asked=verdict.decision == "confirm")
         return result
 
+    @one_look()
     def _output(self, call: Proposal, verdict: Verdict, reply: Reply, outside: bool) -> str:
         text, arguments, findings = reply.output or "(no output)", call.arguments, verdict.findings
         if reply.misfit and (advice := argument_advice(arguments, call.tool.parameters)):
@@ -385,7 +388,7 @@ class Toolbox:
         if findings.sandboxed or (checkpoint and not _only_reads(call, verdict)):
             from wolftools.tools.run.guarded import GuardedCall  # Most calls need neither a database nor a sandbox.
 
-            guarded = GuardedCall(call, findings, run, unasked=not (asked or findings.concerns))
+            guarded = GuardedCall(call, findings, run, self._marks, unasked=not (asked or findings.concerns))
             reply = guarded.command(self._control) if checkpoint == "command" else guarded.write(self._control)
         else:
             reply = run(call)

@@ -49,6 +49,7 @@ class LiveActions:
             self.options.ask,
             model=self.options.model,
             shows_progress=self.options.shows_progress,
+            keeps_loopback=True,
         )
 
     def for_each(

@@ -6,7 +6,7 @@ The process of a user's own shell tool goes inside the sandbox whole.
 import json
 import os
 from collections.abc import Callable, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
@@ -17,7 +17,7 @@ from wolftools.base.control import Control
 from wolftools.base.errors import WolfError, warn
 from wolftools.base.jsontext import Json
 from wolftools.base.names import random_id
-from wolftools.base.paths import real
+from wolftools.base.paths import one_look, real
 from wolftools.base.text import some_of
 from wolftools.tools.caller import Caller
 from wolftools.tools.checkpoints.store import Change, TurnEntry
@@ -28,6 +28,8 @@ from wolftools.tools.gate.shell_git import runs_only_git
 from wolftools.tools.run.keeper import ORDERS_VARIABLE, Orders
 from wolftools.tools.run.runner import Reply
 from wolftools.tools.sandbox.engine import forget_engine
+from wolftools.tools.sandbox.loopback import Loopback
+from wolftools.tools.sandbox.marks import TurnMarks
 from wolftools.tools.sandbox.plan import plan_for
 from wolftools.tools.sandbox.running import ASK_FOR_MORE, Sandbox
 from wolftools.workspace.paths import Workspace
@@ -40,7 +42,10 @@ _SHIPPED_SHELL = Path(__file__).parents[2] / "plugins/shell.py"
 class GuardedCall:
     """`run` is `Runner.run`, given its capability. An `unasked` call raises NotKept if it could not be undone."""
 
-    def __init__(self, call: Proposal, findings: Findings, run: Callable[..., Reply], *, unasked: bool) -> None:
+    def __init__(
+        self, call: Proposal, findings: Findings, run: Callable[..., Reply], turn: TurnMarks, *, unasked: bool
+    ) -> None:
+        self._turn = turn
         self._call, self._findings, self._run, self._unasked = call, findings, run, unasked
         self._workspace, self._arguments, self._caller = call.workspace, call.arguments, call.caller
 
@@ -76,7 +81,7 @@ class GuardedCall:
             if git_runs_in and not runs_only_git(git_runs_in):  # An earlier stage has forged a repository there.
                 reply = Reply("failed", f"[{command} did not run; call it by itself]")
             else:
-                reply = GuardedCall(call, findings, self._run, unasked=self._unasked)._now(unkept)
+                reply = GuardedCall(call, findings, self._run, self._turn, unasked=self._unasked)._now(unkept)
             output = "\n".join(filter(None, [whole.output.removesuffix("\n"), reply.output]))
             # A retry would repeat the stages that are done.
             whole = replace(reply, output=output, outside=whole.outside or reply.outside, retryable=False)
@@ -90,6 +95,9 @@ class GuardedCall:
             return self._run(self._call)
         assert findings.secrets and findings.line
         plan = plan_for(self._call, findings, background=False)
+        if plan.network:
+            with suppress(WolfError, OSError):  # The sandbox will meet the same trouble, and tell of it.
+                self._turn.keep_open(plan.network.name, Loopback)
         for _ in range(STARTS):
             with closing(Sandbox(self._workspace, plan, unkept, findings.secrets)) as sandbox:
                 reply = self._run(self._call, sandbox=sandbox)
@@ -144,6 +152,7 @@ def file_scope(workspace: Workspace, name: str, caller: Caller) -> Scope:
     return Scope(_turn(workspace, caller), files=[str(path) for path in (file, *missing)])
 
 
+@one_look()
 def command_scope(
     workspace: Workspace, arguments: Json, caller: Caller, repository: Path | None, branches: Sequence[str] = ()
 ) -> Scope:

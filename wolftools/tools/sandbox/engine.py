@@ -13,7 +13,7 @@ from pathlib import Path
 from wolftools.base.child import absolute_entries
 from wolftools.base.errors import WolfError, warn
 from wolftools.base.files import text_if_readable
-from wolftools.base.paths import link_target, real
+from wolftools.base.paths import is_under, link_target, once_per_look, real
 from wolftools.base.state import State, load_cache, save_state
 from wolftools.tools.gate.home import caches
 from wolftools.workspace.paths import Workspace, file_stamp
@@ -22,6 +22,7 @@ from wolftools.workspace.projects import trusted_projects
 SEATBELT = "/usr/bin/sandbox-exec"
 ISOLATION = ("--unshare-all", "--cap-drop", "ALL", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc")
 JOIN = (sys.executable, "-I", "-S", str(Path(__file__).with_name("join.py")))
+NSENTER = "/usr/bin/nsenter"
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Engine:
     problem: str | None = None  # Why it does not start, and the remedy.
     overlays: bool = False  # It can give a folder a private copy.
     loopback: bool = False  # Several commands can share a private network.
+    nsenter: bool = False  # That program can enter it, which spares the start of a Python.
 
 
 class _Trial(State):
@@ -38,6 +40,7 @@ class _Trial(State):
     circumstances: str
     overlays: bool
     loopback: bool
+    nsenter: bool
 
 
 def find_engine(workspace: Workspace) -> Engine:
@@ -49,18 +52,21 @@ def find_engine(workspace: Workspace) -> Engine:
     return _try_bubblewrap(program, tuple(map(real, caches())))
 
 
+@once_per_look
 def remembered_engine(workspace: Workspace) -> Engine:
     """Spares each new process the trial. If it is wrong, a command fails to start and never runs unconfined."""
     if sys.platform == "darwin" or not (program := _bubblewrap(workspace)):
         return find_engine(workspace)
-    circumstances = repr([program, file_stamp(program), list(map(real, caches())), _own_restrictions()])
+    stamps = [file_stamp(program), file_stamp(NSENTER)]
+    circumstances = repr([program, stamps, list(map(real, caches())), _own_restrictions()])
     trial = load_cache(_trial_file(workspace), _Trial)
     if trial and trial.circumstances == circumstances:
-        return Engine(program, overlays=trial.overlays, loopback=trial.loopback)
+        return Engine(program, overlays=trial.overlays, loopback=trial.loopback, nsenter=trial.nsenter)
     engine = find_engine(workspace)
     if not engine.problem:
+        trial = _Trial(circumstances, engine.overlays, engine.loopback, engine.nsenter)
         with suppress(WolfError, OSError):
-            save_state(_trial_file(workspace), _Trial(circumstances, engine.overlays, engine.loopback), durable=False)
+            save_state(_trial_file(workspace), trial, durable=False)
     return engine
 
 
@@ -84,9 +90,9 @@ def _own_restrictions() -> list[object]:
 
 def _bubblewrap(workspace: Workspace) -> str | None:
     # A confined command could have left a program of that name wherever it may write.
-    exposed = [real(workspace.scratch), *trusted_projects(workspace)]
+    exposed = list(map(str, [real(workspace.scratch), *trusted_projects(workspace)]))
     folders = [name for name in (absolute_entries("PATH") or os.defpath).split(os.pathsep) if name]
-    path = os.pathsep.join(name for name in folders if not any(map(real(name).is_relative_to, exposed)))
+    path = os.pathsep.join(name for name in folders if not is_under(real(name), exposed))
     return shutil.which("bwrap", path=path)
 
 
@@ -106,12 +112,27 @@ def _try_bubblewrap(program: str, folders: tuple[Path, ...]) -> Engine:
     overlays = [word for path in map(str, folders) for word in ("--overlay-src", path, "--tmp-overlay", path)]
     sharing = [*JOIN, "new", "-", *plain, "--share-net"]
     if not _complaint([*sharing, *overlays]):
-        return Engine(program, overlays=bool(overlays), loopback=True)
+        return Engine(program, overlays=bool(overlays), loopback=True, nsenter=_nsenter_works(plain))
     if overlays and not _complaint([*plain, *overlays]):
         return Engine(program, overlays=True)
     if said := _complaint(plain):
         return Engine(program, f"{said}; allow bubblewrap to make user namespaces, as docs/projects.md describes")
-    return Engine(program, loopback=bool(overlays) and not _complaint(sharing))
+    loopback = bool(overlays) and not _complaint(sharing)
+    return Engine(program, loopback=loopback, nsenter=loopback and _nsenter_works(plain))
+
+
+def nsenter_command(user: str, network: str) -> list[str]:
+    """Given the files of two namespaces. It runs nothing unless it has entered both."""
+    return [NSENTER, "--preserve-credentials", f"--user={user}", f"--net={network}", "--"]
+
+
+def _nsenter_works(sandbox: list[str]) -> bool:
+    waiting = [*JOIN, "new", "-", "/bin/sh", "-c", "echo; read _"]
+    with subprocess.Popen(waiting, cwd="/", stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+        assert holder.stdout
+        holder.stdout.readline()
+        entering = nsenter_command(f"/proc/{holder.pid}/ns/user", f"/proc/{holder.pid}/ns/net")
+        return not _complaint([*entering, *sandbox, "--share-net"])
 
 
 @cache

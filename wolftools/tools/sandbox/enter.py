@@ -76,6 +76,8 @@ def refuse_all_sockets() -> bool:
 
 def main() -> None:
     settings = marshal.loads(bytes.fromhex(sys.argv[1]))
+    for descriptor in settings["namespaces"]:  # They led here, and are not for the command.
+        os.close(descriptor)
     if not (refuse_outside_sockets() or refuse_all_sockets()):
         sys.exit("this kernel cannot keep a command from the machine's sockets")
     for path in settings["copied"]:

@@ -1,4 +1,4 @@
-"""The program before bubblewrap: `python -I -S join.py NAMESPACES CHANNEL [COMMAND…]`. It imports nothing of ours.
+"""Into a private network: `python -I -S join.py NAMESPACES CHANNEL [COMMAND…]`. It imports nothing of ours.
 
 NAMESPACES is `new`, or the descriptors of a user and a network namespace, as in `5,6`. Only a process with one thread
 can make or enter those. If CHANNEL is a socket's descriptor and not `-`, it gets both, and a socket from within.
@@ -38,7 +38,6 @@ def _make() -> None:
 def _enter(user: int, network: int) -> None:
     for descriptor, kind in ((user, _NEW_USER), (network, _NEW_NETWORK)):
         _check(_LIBC.setns(descriptor, kind))
-        os.close(descriptor)
 
 
 def _hand_over(channel: int) -> None:

@@ -1,18 +1,17 @@
 """The private loopback that a project's confined commands share.
 
-No process is kept for it. Whoever runs such a command holds its namespaces open, and the next takes them from there.
-So they end with the last command, however that ends.
+No process is kept for it. Each such command holds its namespaces open, as does the turn that ran it, and the next
+takes them from there. So they end with the last of those, however that ends.
 """
 
 import os
 import socket
 import subprocess
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 from wolftools.base.errors import WolfError
-from wolftools.tools.sandbox.engine import JOIN
+from wolftools.tools.sandbox.engine import JOIN, Engine, nsenter_command
 from wolftools.tools.sandbox.marks import Mark, marks, one_at_a_time
 
 START_SECONDS = 20
@@ -20,63 +19,55 @@ START_SECONDS = 20
 
 class Loopback:
     def __init__(self, network: str) -> None:
-        self._network = network
-        self._namespaces: list[int] = []
-        self._mark: Mark | None = None
         self._is_closed = False
+        with one_at_a_time():  # Or two commands that start together would each make their own.
+            borrowed = next(filter(None, map(_borrow, marks(network, "loopback"))), None)
+            self._namespaces = borrowed or _make()
+            places = [f"/proc/{os.getpid()}/fd/{number} {os.fstat(number).st_ino}" for number in self._namespaces]
+            self._mark = Mark(network, "loopback", "\n".join(places))
 
-    @contextmanager
-    def entering(self) -> Iterator[tuple[list[str], list[int]]]:
-        """The words to put before a program, and the descriptors that it must inherit. The body starts it."""
-        received: list[socket.socket] = []
-        with self._joining(received) as start:
-            yield start
-        for unused in received:
-            unused.close()
+    def entering(self, engine: Engine) -> tuple[list[str], list[int]]:
+        """The words to put before a program, and the descriptors that it must inherit."""
+        user, network = self._namespaces
+        if engine.nsenter:
+            return nsenter_command(f"/proc/self/fd/{user}", f"/proc/self/fd/{network}"), self._namespaces
+        return [*JOIN, f"{user},{network}", "-"], self._namespaces
 
     def new_socket(self) -> socket.socket:
         """It listens or connects on this loopback, though its owner is outside."""
-        received: list[socket.socket] = []
-        with self._joining(received) as (argv, passed), suppress(subprocess.TimeoutExpired):
-            subprocess.run(argv, pass_fds=passed, capture_output=True, timeout=START_SECONDS, check=False)
-        if not received:
-            raise WolfError("the project's network did not start")
-        return received[0]
+        with one_at_a_time():
+            if self._is_closed:  # A thread of the proxy has outlived its command.
+                raise WolfError("the command has ended")
+            again, inside = _join(self._namespaces)
+        _close_all(again)
+        return inside
 
     def close(self) -> None:
         with one_at_a_time():
             self._is_closed = True
-            if self._mark:
-                self._mark.release()
+            self._mark.release()
             _close_all(self._namespaces)
 
-    @contextmanager
-    def _joining(self, received: list[socket.socket]) -> Iterator[tuple[list[str], list[int]]]:
-        """The body starts join.py. Unless that fails, its namespaces are then held, and its socket is `received`."""
-        ours, theirs = socket.socketpair()
-        with ours, theirs, one_at_a_time():  # Or two commands that start together would each make their own.
-            if self._is_closed:  # A thread of the proxy has outlived its command.
-                raise WolfError("the command has ended")
-            if not self._namespaces:
-                self._hold(next(filter(None, map(_borrow, marks(self._network, "loopback"))), []))
-            listed = ",".join(map(str, self._namespaces)) or "new"
-            yield [*JOIN, listed, str(theirs.fileno())], [*self._namespaces, theirs.fileno()]
-            theirs.close()
-            ours.settimeout(START_SECONDS)
-            with suppress(OSError, ValueError):
-                *namespaces, inside = socket.recv_fds(ours, 1, 3)[1]
-                for number in (*namespaces, inside):
-                    os.set_inheritable(number, False)
-                received.append(socket.socket(fileno=inside))
-                if self._namespaces:
-                    _close_all(namespaces)
-                else:
-                    self._hold(namespaces)
 
-    def _hold(self, namespaces: list[int]) -> None:
-        self._namespaces = namespaces
-        places = [f"/proc/{os.getpid()}/fd/{number} {os.fstat(number).st_ino}" for number in namespaces]
-        self._mark = Mark(self._network, "loopback", "\n".join(places)) if places else None
+def _make() -> list[int]:
+    namespaces, unused = _join([])
+    unused.close()
+    return namespaces
+
+
+def _join(namespaces: list[int]) -> tuple[list[int], socket.socket]:
+    """Have join.py enter these, or else make new ones. Returns them, and a socket from within."""
+    ours, theirs = socket.socketpair()
+    with ours, theirs, suppress(OSError, ValueError, subprocess.TimeoutExpired):
+        argv = [*JOIN, ",".join(map(str, namespaces)) or "new", str(theirs.fileno())]
+        passed = [*namespaces, theirs.fileno()]
+        subprocess.run(argv, cwd="/", pass_fds=passed, capture_output=True, timeout=START_SECONDS, check=False)
+        ours.setblocking(False)
+        user, network, inside = socket.recv_fds(ours, 1, 3)[1]
+        for number in (user, network, inside):
+            os.set_inheritable(number, False)
+        return [user, network], socket.socket(fileno=inside)
+    raise WolfError("the project's network did not start")
 
 
 def _borrow(mark: Path) -> list[int] | None:

@@ -6,11 +6,11 @@ A mark is a locked file in the runtime folder, which no confined command can see
 import math
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from hashlib import sha256
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from wolftools.base.errors import WolfError
 from wolftools.base.locks import is_held, locked, take
@@ -21,7 +21,10 @@ from wolftools.tools.gate.project_files import trusted_project
 from wolftools.workspace.paths import Workspace
 from wolftools.workspace.runtime import runtime_folder
 
-# A command holds its loopback open; a tainted turn runs there; a background command has fetched something.
+if TYPE_CHECKING:
+    from wolftools.tools.sandbox.loopback import Loopback
+
+# A command or a turn holds its loopback open; a tainted turn runs there; a background command has fetched something.
 Kind = Literal["loopback", "tainted", "fetched"]
 
 KEPT_SECONDS = 24 * 3600
@@ -53,13 +56,13 @@ class Mark:
 def marks(network: str, kind: Kind, since: float = math.inf) -> list[Path]:
     """Those that are held, and those that left a trace since that time."""
     found = []
-    for path in _folder().iterdir():
+    for entry in list(os.scandir(_folder())):
         with suppress(FileNotFoundError):
-            changed = path.stat().st_mtime
-            if path.name.startswith(f"{network}.{kind}.") and (changed >= since or is_held(path)):
-                found.append(path)
-            elif changed < time.time() - KEPT_SECONDS and not is_held(path):
-                path.unlink()
+            changed = entry.stat().st_mtime
+            if entry.name.startswith(f"{network}.{kind}.") and (changed >= since or is_held(Path(entry))):
+                found.append(Path(entry))
+            elif changed < time.time() - KEPT_SECONDS and not is_held(Path(entry)):
+                os.unlink(entry)
     return found
 
 
@@ -79,9 +82,15 @@ def _folder() -> Path:
 class TurnMarks:
     """A turn's part: it bars the proxy while it is tainted, and learns what a background command has fetched."""
 
-    def __init__(self, workspace: Workspace) -> None:
-        self._workspace, self._began = workspace, time.time()
+    def __init__(self, workspace: Workspace, *, keeps_loopback: bool) -> None:
+        self._workspace, self._began, self._keeps_loopback = workspace, time.time(), keeps_loopback
         self._held: dict[str, Mark] = {}
+        self._loopbacks: dict[str, Loopback] = {}
+
+    def keep_open(self, network: str, opening: Callable[[str], "Loopback"]) -> None:
+        """Making a loopback takes longer than most commands, so the turn's next finds this one."""
+        if self._keeps_loopback and network not in self._loopbacks:
+            self._loopbacks[network] = opening(network)
 
     def taint(self, caller: Caller) -> None:
         network = network_name(self._workspace, caller)
@@ -96,3 +105,5 @@ class TurnMarks:
     def release(self) -> None:
         while self._held:
             self._held.popitem()[1].release()
+        while self._loopbacks:
+            self._loopbacks.popitem()[1].close()

@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING, Any
 
 from wolftools.base.child import Child, wait_for_group
 from wolftools.base.errors import WolfError
-from wolftools.base.paths import real
+from wolftools.base.jsontext import Json
+from wolftools.base.paths import one_look, real
 from wolftools.base.remade import is_remade
 from wolftools.base.text import some_of
 from wolftools.tools.gate.environment import harmless_variables
@@ -60,7 +61,8 @@ class Sandbox:
     """It serves one program: `start` that, and `close` once it has ended."""
 
     def __init__(self, workspace: Workspace, plan: Plan, unkept: Collection[str], secrets: SecretFiles) -> None:
-        engine = remembered_engine(workspace)
+        with one_look():
+            engine = remembered_engine(workspace)
         if not engine.program:
             raise WolfError(f'nothing ran: {workspace.config_file} sets "sandbox", but {engine.problem}')
         if plan.changes_project:
@@ -127,18 +129,18 @@ class Sandbox:
             child = Child([*wrapper, *argv], folder, environment, **options)
         else:
             report, most = self._reporting.fileno(), self.watchdog.max_file_bytes
-            settings = {"folder": str(folder), "linger": linger, "report": report, "max_file_bytes": most}
+            settings: Json = {"folder": str(folder), "linger": linger, "report": report, "max_file_bytes": most}
             copies = {staged.folder: staged.copy for staged in self._staged}
             if self._plan.network:
                 # The owner's proxy is out of reach from here, and must not be tried for the project's own servers.
                 direct = environment | dict.fromkeys(("no_proxy", "NO_PROXY"), ",".join(LOOPBACK_NAMES))
                 environment = direct | self._plan.network.variables | (self._proxy.variables if self._proxy else {})
-            with ExitStack() as stack:
-                entering, passed = stack.enter_context(self._loopback.entering()) if self._loopback else ([], [])
-                wrapper = bubblewrap_command(self._engine, self._plan, self._view, settings, entering, copies)
-                if linger is not None:
-                    wrapper, self.is_supervised = [*_IGNORING_TERM, *wrapper], True
-                child = Child([*wrapper, *argv], Path("/"), environment, pass_fds=[report, *passed], **options)
+            entering, namespaces = self._loopback.entering(self._engine) if self._loopback else ([], [])
+            settings["namespaces"] = namespaces
+            wrapper = bubblewrap_command(self._engine, self._plan, self._view, settings, entering, copies)
+            if linger is not None:
+                wrapper, self.is_supervised = [*_IGNORING_TERM, *wrapper], True
+            child = Child([*wrapper, *argv], Path("/"), environment, pass_fds=[report, *namespaces], **options)
         self._pid = child.pid
         self.watchdog.start(child.pid)
         return child
