@@ -15,6 +15,10 @@ def test_a_file_is_written_appended_to_patched_and_read(tools):
     assert "2 occurrences" in tools.run("file_edit", path=path, all=True, old="cone 6", new="cone 10")["output"]
     assert tools.run("file_read", path=path, startLine=2)["output"] == "hold\ncone 10\n"
     assert "is not in" in tools.run("file_edit", path=path, all=True, old="cone 7", new="", status=1)["output"]
+    near = tools.home.run(
+        "wolf-tool", "run", "file_write", '{"path": "a", "content": "one"}', cwd=tools.workspace.scratch
+    )
+    assert near.record["output"] == "wrote 3 characters to a"
 
 
 @pytest.mark.parametrize("form", ["bom", "crlf", "notepad"])

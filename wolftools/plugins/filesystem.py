@@ -91,14 +91,14 @@ def file_write(path: str, content: str, mode: str = "overwrite") -> str:
         data = writing.start_of(file)
         if mode == "append":
             _append(file, writing.appended(data, content, _masks(file)))
-            return f"appended {len(content)} characters to {file}"
+            return f"appended {len(content)} characters to {_short(file)}"
         written = writing.overwritten(file, data, content, _masks(file))
     if has_writer(file):
         rewrite_in_place(file, written, file.stat().st_size)
     else:
         write_file(file, written)
     kept = "" if written == content.encode(errors="replace") else ", keeping its encoding, line ends and masked values"
-    return f"wrote {len(content)} characters to {file}{kept}"
+    return f"wrote {len(content)} characters to {_short(file)}{kept}"
 
 
 def file_search(pattern: str, path: str = ".") -> str:
@@ -117,8 +117,8 @@ def file_edit(path: str, old: str, new: str, all: bool = False) -> str:
         raise ToolError(f"{file} is unchanged: {error}{advice}") from None
     _save_edit(file, data, edited)
     if len(lines) == 1:
-        return f"replaced 1 occurrence in {file}, at line {lines[0]}"
-    return f"replaced {len(lines)} occurrences in {file}, at lines {clip(', '.join(map(str, lines)), 100)}"
+        return f"replaced 1 occurrence in {_short(file)}, at line {lines[0]}"
+    return f"replaced {len(lines)} occurrences in {_short(file)}, at lines {clip(', '.join(map(str, lines)), 100)}"
 
 
 def _save_edit(file: Path, data: bytes, edited: bytes) -> None:
@@ -162,6 +162,12 @@ def _masks(file: Path) -> Masks:
 
 def _resolve(path: str) -> Path:
     return Path(os.path.realpath(current_call().cwd / os.path.expanduser(path)))
+
+
+def _short(file: Path) -> Path:
+    """As the model names it. A long turn pays for each result again and again."""
+    folder = _resolve(".")
+    return file.relative_to(folder) if file.is_relative_to(folder) else file
 
 
 def _missing(file: Path) -> ToolError:
