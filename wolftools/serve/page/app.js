@@ -3,6 +3,7 @@
 import * as api from "./lib/api.js";
 import { toast } from "./lib/dialogs.js";
 import { h, hasKeyboard } from "./lib/dom.js";
+import { findClosedTabs } from "./lib/kept.js";
 import { onPulse, takePulse } from "./lib/pulse.js";
 import { currentRoute, workspace } from "./lib/routes.js";
 import { activityView } from "./views/activity.js";
@@ -41,6 +42,7 @@ async function showView() {
   const name = Object.hasOwn(VIEWS, route.view) ? route.view : "chat";
   try {
     Object.assign(workspace, await api.get("workspace"));
+    await findClosedTabs();
     const view = await VIEWS[name](route, signal);
     if (!signal.aborted) show(name, view);
   } catch (error) {
