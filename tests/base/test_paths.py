@@ -20,7 +20,7 @@ def test_a_path_leads_where_the_system_says(tmp_path):
     choose = random.Random(1)
     names = [f"{tmp_path}/{'/'.join(choose.choices(STEPS, k=choose.randint(1, 5)))}" for _ in range(2000)]
     with one_look():
-        for name in [*names, "/", "/tmp", "/tmp/..", "missing/a", "."]:
+        for name in [*names, "/", "/tmp", "/tmp/..", "missing/a", ".", "/a" * 1500]:
             path = real(name)
             assert path == Path(os.path.realpath(name)), name
             assert lineage(path) == (path, *path.parents)

@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 import threading
+import time
 from string import ascii_lowercase
 
 import pytest
@@ -191,6 +192,17 @@ def test_a_hard_link_leads_nowhere_and_stops_no_removal_of_packages(project):
     assert project.call("file_write", {"path": "plan", "content": "x", "mode": "append"}).pending
     assert outside.read_text() == "kept\n"
     assert project.sh("rm -rf node_modules").outcome == "success" and not (project.root / "node_modules").exists()
+
+
+def test_a_file_that_gains_a_name_between_commands_is_guarded_from_then_on(project):
+    files = [project.write(name, "kept\n") for name in ("src/plan", "node_modules/x/index.js")]
+    project.script(":")
+    for file in files:
+        os.link(file, project.home.path / file.name)
+    time.sleep(0.1)  # Only then does a checkpoint take a folder for unchanged.
+    project.script(":")
+    project.script("echo more | tee -a src/plan node_modules/x/index.js")
+    assert [file.read_text() for file in files] == ["kept\n", "kept\n"]
 
 
 def test_a_package_can_be_added_beside_those_that_are_linked_from_a_cache(project):

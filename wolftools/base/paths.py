@@ -12,6 +12,7 @@ from typing import Any, ParamSpec, TypeVar
 
 MAX_LINKS = 40
 MAX_KEPT_PATHS = 1024
+MAX_SHARED_DEPTH = 30  # Each folder on the way takes a level of recursion.
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -81,19 +82,19 @@ def real(path: Path | str) -> Path:
 def _resolve(path: str) -> str:
     """As `realpath`, but the paths of one folder share the work."""
     folder, _, name = path.rpartition("/")
-    if folder and not folder.endswith("/") and name not in ("", ".", ".."):
-        plain = f"{_resolve_folder(folder).rstrip('/')}/{name}"
+    if (
+        path.startswith("/")
+        and "//" not in path
+        and name not in ("", ".", "..")
+        and path.count("/") <= MAX_SHARED_DEPTH
+    ):
+        plain = f"{_resolve(folder).rstrip('/')}/{name}" if folder else path
         try:
             if not stat.S_ISLNK(os.lstat(plain).st_mode):
                 return plain
         except OSError:
             return plain
     return os.path.realpath(path)
-
-
-@once_per_look
-def _resolve_folder(folder: str) -> str:
-    return os.path.realpath(folder)
 
 
 def holds(folder: Path, path: Path) -> bool:

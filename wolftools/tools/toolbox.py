@@ -335,13 +335,15 @@ class Toolbox:
             self._journal.completed(tool.name, arguments, interrupted, seconds=time.monotonic() - began)
             raise
 
-        outside = reply.outside or tool.outside or findings.outside or self._marks.has_fetched(call.caller)
-        if outside:
-            self._marks.taint(call.caller)
+        with one_look():
+            outside = reply.outside or tool.outside or findings.outside or self._marks.has_fetched(call.caller)
+            if outside:
+                self._marks.taint(call.caller)
+            output = self._output(call, verdict, reply, outside)
         waited = "sleep" in str(arguments.get("command", ""))  # Meanwhile a server may have come up.
         result = Result(
             reply.outcome,
-            self._output(call, verdict, reply, outside),
+            output,
             reply.images,
             outside,
             loaded=(arguments["name"],) if tool.runner == "builtin" else (),
@@ -357,7 +359,6 @@ class Toolbox:
         self._journal.completed(tool.name, arguments, result, seconds=seconds, asked=verdict.decision == "confirm")
         return result
 
-    @one_look()
     def _output(self, call: Proposal, verdict: Verdict, reply: Reply, outside: bool) -> str:
         text, arguments, findings = reply.output or "(no output)", call.arguments, verdict.findings
         if reply.misfit and (advice := argument_advice(arguments, call.tool.parameters)):

@@ -40,6 +40,7 @@ class _Projects(State):
     hosts: dict[str, list[str]] = {}  # noqa: RUF012  (Nor has version 2.)
 
 
+@once_per_look
 def trusted_projects(workspace: Workspace) -> list[Path]:
     """Every path that was given trust, whether or not it still has it. Only `project_of` grants anything."""
     return [Path(name) for name in _load(workspace).trusted]

@@ -47,6 +47,7 @@ class Scan:
         self._workspace = os.path.join(os.path.realpath(store.workspace.root), "")
         self.changes: list[Change] = []
         self.skipped: dict[str, str] = {}  # Each path that has no copy, with its state.
+        self.unlinked: dict[str, set[int]] = {}  # By folder, inodes that this look found to have one name.
 
     def run(self) -> "Scan":
         is_first = not self._store.sql("SELECT 1 FROM projects WHERE root = ?", [self._root]).fetchone()
@@ -83,6 +84,7 @@ class Scan:
             finally:
                 os.close(descriptor)
             if seen.stamps == array("q", map(hash, map(identity, statuses))).tobytes():
+                self.unlinked[os.fsdecode(folder)] = {status.st_ino for status in statuses if status.st_nlink == 1}
                 return not seen.skipped or self._still_skipped(os.fsdecode(folder), seen)
         return False
 
@@ -154,7 +156,7 @@ class Scan:
 
     def _remade(self, path: str, status: os.stat_result) -> str:
         if path not in self._remade_states:
-            self._remade_states[path] = remade_state(path, status)
+            self._remade_states[path] = remade_state(path, status, self.unlinked)
         return self._remade_states[path]
 
     def _is_ours(self, path: str) -> bool:

@@ -128,17 +128,22 @@ def _why_not_entered(folder: str) -> str | None:
     return None if os.access(folder, os.R_OK | os.X_OK) else "unreadable"
 
 
-def remade_state(folder: str, status: os.stat_result) -> str:
-    """Its stamp changes with any file in it, except Python's bytecode."""
+def remade_state(folder: str, status: os.stat_result, unlinked: dict[str, set[int]] | None = None) -> str:
+    """Its stamp changes with any file in it, except Python's bytecode. It adds to `unlinked`, which is a Scan's."""
     stamp, waiting = 0, [] if os.path.basename(folder) == BYTECODE else [os.fsencode(folder)]
     bytecode = BYTECODE.encode()
     while waiting:
-        with suppress(OSError), os.scandir(waiting.pop()) as entries:
+        inner, single = waiting.pop(), set()
+        with suppress(OSError), os.scandir(inner) as entries:
             for entry in entries:
                 if not entry.is_dir(follow_symlinks=False):
                     found = entry.stat(follow_symlinks=False)
                     stamp += hash((crc32(entry.name), found.st_mtime_ns, found.st_size, found.st_ino))
+                    if found.st_nlink == 1:
+                        single.add(found.st_ino)
                 elif entry.name != bytecode:
                     stamp += crc32(entry.name)
                     waiting.append(entry.path)
+        if unlinked is not None:
+            unlinked[os.fsdecode(inner)] = single
     return f"skipped remade {status.st_ino}:{hash(stamp)}"

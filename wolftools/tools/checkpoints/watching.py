@@ -59,6 +59,7 @@ class Kept:
     """What the caller should know about a checkpoint."""
 
     unkept: list[str] = field(default_factory=list)  # A confined command must not be able to change these.
+    unlinked: dict[str, set[int]] = field(default_factory=dict)  # As `Scan` has just found them.
     changes: list[Change] = field(default_factory=list)  # Once the call has ended.
     notes: list[str] = field(default_factory=list)
 
@@ -71,7 +72,8 @@ def checkpoint(workspace: Workspace, scope: Scope, control: Control, *, required
         try:
             with opened(workspace, control.check) as store:
                 catch_up(store)
-                begun, skipped = stack.enter_context(watching(store, scope, control.check))
+                begun, scans = stack.enter_context(watching(store, scope, control.check))
+                skipped = {path: state for scan in scans for path, state in scan.skipped.items()}
                 if required and (obstacle := _obstacle(begun, skipped)):
                     store.sql("DELETE FROM calls WHERE id = ?", [begun.id])
                     store.commit()
@@ -79,6 +81,7 @@ def checkpoint(workspace: Workspace, scope: Scope, control: Control, *, required
                 store.commit()
                 watch = begun
                 kept.unkept = [path for path, state in skipped.items() if cause_of(state) not in ("remade", "git")]
+                kept.unlinked = {folder: inodes for scan in scans for folder, inodes in scan.unlinked.items()}
         except LimitError:
             raise
         except WolfError as error:
@@ -127,16 +130,16 @@ def _note_failure(kept: Kept, error: WolfError) -> None:
 @contextmanager
 def watching(
     store: Store, scope: Scope, check: Callable[[], object] = lambda: None, like: dict[str, str] | None = None
-) -> Iterator[tuple[Watch, dict[str, str]]]:
+) -> Iterator[tuple[Watch, list[Scan]]]:
     """While this lasts the call is alive. Unless `finish` comes first, the next `catch_up` finds it dead.
 
-    It gives the watch, and the states of what has no copy under its roots. `like` has known states of its files.
+    It gives the watch, and the look at each of its roots. `like` has known states of its files.
     """
-    skipped: dict[str, str] = {}
+    scans = []
     for root in {*scope.roots, *_watched_roots(store, scope.files)}:
         scan = _look(store, root, check)
         if root in scope.roots:
-            skipped |= scan.skipped
+            scans.append(scan)
     files = {path: state_at(store, path, (like or {}).get(path, ABSENT)) for path in scope.files}
     watch = Watch(timed_id(), scope.turn, scope.roots, files, time.time(), scope.area, scope.background)
     store.sql("INSERT INTO calls VALUES (?, ?)", [watch.id, json.dumps(watch)])
@@ -151,7 +154,7 @@ def watching(
         thread = Thread(target=pulse, daemon=True)
         thread.start()
         try:
-            yield watch, skipped
+            yield watch, scans
         finally:
             over.set()
             thread.join()

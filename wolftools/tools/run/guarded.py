@@ -67,7 +67,7 @@ class GuardedCall:
             if in_background and workspace.config.sandbox is not True:
                 reply = self._in_background(scope)
             else:
-                reply = self._in_stages(kept.unkept) if findings.stages else self._now(kept.unkept)
+                reply = self._in_stages(kept.unkept) if findings.stages else self._now(kept.unkept, kept.unlinked)
         if repository and scope.files and reply.outcome == "failed" and "commit" in findings.line.names:
             kept.notes += self._put_back_unstaged(scope, repository, kept.changes)
         return self._with_notes(reply, kept.notes)
@@ -89,7 +89,7 @@ class GuardedCall:
                 break
         return whole
 
-    def _now(self, unkept: list[str]) -> Reply:
+    def _now(self, unkept: list[str], unlinked: dict[str, set[int]] | None = None) -> Reply:
         findings = self._findings
         if not findings.sandboxed:
             return self._run(self._call)
@@ -99,7 +99,7 @@ class GuardedCall:
             with suppress(WolfError, OSError):  # The sandbox will meet the same trouble, and tell of it.
                 self._turn.keep_open(plan.network.name, Loopback)
         for _ in range(STARTS):
-            with closing(Sandbox(self._workspace, plan, unkept, findings.secrets)) as sandbox:
+            with closing(Sandbox(self._workspace, plan, unkept, findings.secrets, unlinked)) as sandbox:
                 reply = self._run(self._call, sandbox=sandbox)
             if sandbox.overstepped or not sandbox.failed_to_start:
                 break

@@ -60,7 +60,14 @@ ASK_FOR_MORE = "call again with unconfined: true, which asks the owner"
 class Sandbox:
     """It serves one program: `start` that, and `close` once it has ended."""
 
-    def __init__(self, workspace: Workspace, plan: Plan, unkept: Collection[str], secrets: SecretFiles) -> None:
+    def __init__(
+        self,
+        workspace: Workspace,
+        plan: Plan,
+        unkept: Collection[str],
+        secrets: SecretFiles,
+        unlinked: dict[str, set[int]] | None = None,
+    ) -> None:
         with one_look():
             engine = remembered_engine(workspace)
         if not engine.program:
@@ -68,7 +75,7 @@ class Sandbox:
         if plan.changes_project:
             sweep_after_the_killed(workspace)
         self._workspace, self._plan, self._pid = workspace, plan, 0
-        self._survey = survey = Survey(plan, secrets, unkept)
+        self._survey = survey = Survey(plan, secrets, unkept, unlinked)
         self._view = view = view_of(plan, survey)
         self._temporary: Path | None = None
         self._sweeper: Sweeper | None = None

@@ -30,9 +30,19 @@ _NOT_SEARCHED = frozenset(
 
 
 class Survey:
-    """The state of things before a command runs. `unkept` is what the checkpoint has no copy of."""
+    """The state of things before a command runs. `unkept` is what the checkpoint has no copy of.
 
-    def __init__(self, plan: Plan, secrets: SecretFiles, unkept: Collection[str] = ()) -> None:
+    `unlinked` has, by folder, the inodes that the checkpoint has only just found to have one name.
+    """
+
+    def __init__(
+        self,
+        plan: Plan,
+        secrets: SecretFiles,
+        unkept: Collection[str] = (),
+        unlinked: dict[str, set[int]] | None = None,
+    ) -> None:
+        self._unlinked = unlinked or {}
         self._plan, self._secrets, self.home = plan, secrets, secrets.home.root
         self.hidden = set(map(as_path, plan.hidden))
         self.unsearched: set[Path] = set()
@@ -144,6 +154,8 @@ class Survey:
             if not self._is_doomed(entry.path):
                 self.hidden.add(real(entry.path))
         elif entry.is_file(follow_symlinks=False):
+            if entry.inode() in self._unlinked.get(entry.path.rpartition("/")[0], ()):
+                return
             try:  # `suppress` would take a third as long as the call.
                 names = entry.stat().st_nlink
             except OSError:

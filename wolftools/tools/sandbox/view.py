@@ -47,7 +47,7 @@ def view_of(plan: Plan, survey: Survey) -> dict[Path, Access]:
 
 def _hide(plan: Plan, survey: Survey, view: dict[Path, Access]) -> None:
     """Last, so that nothing can uncover them. Only a place that the command may write shows through."""
-    for path in sorted(filter(os.path.exists, survey.hidden)):
+    for path in sorted(filter(os.path.exists, survey.hidden), key=lambda path: path.parts):
         if _nearest(path, view) == "hidden" or not (is_shown(path, view) or str(path) in plan.hidden):
             continue
         inside = f"{path}/"
