@@ -22,7 +22,7 @@ _answers: ContextVar[dict[object, Any] | None] = ContextVar("answers", default=N
 
 @contextmanager
 def one_look() -> Iterator[None]:
-    """Within it, each `once_per_look` question is put to the disk once. It must hold no wait and run no tool."""
+    """Within it, each `once_per_look` function asks the disk once. It must not run a tool, or wait for the owner."""
     outer = _answers.set({})
     try:
         yield
@@ -68,12 +68,12 @@ def paths_in(folder: Path, names: Iterable[str]) -> list[Path]:
 
 @once_per_look
 def home_folder() -> Path:
-    return as_path(os.path.expanduser("~"))
+    return as_path(str(Path.home()))
 
 
 def real(path: Path | str) -> Path:
     try:
-        return as_path(_resolve(str(path)))
+        return as_path(_resolve(os.fspath(path)))
     except OSError:  # A link that may not be read, as under /proc.
         return Path(os.path.abspath(path))
 
@@ -82,12 +82,8 @@ def real(path: Path | str) -> Path:
 def _resolve(path: str) -> str:
     """As `realpath`, but the paths of one folder share the work."""
     folder, _, name = path.rpartition("/")
-    if (
-        path.startswith("/")
-        and "//" not in path
-        and name not in ("", ".", "..")
-        and path.count("/") <= MAX_SHARED_DEPTH
-    ):
+    is_tidy = path.startswith("/") and "//" not in path and name not in ("", ".", "..")
+    if is_tidy and path.count("/") <= MAX_SHARED_DEPTH:
         plain = f"{_resolve(folder).rstrip('/')}/{name}" if folder else path
         try:
             if not stat.S_ISLNK(os.lstat(plain).st_mode):
@@ -98,7 +94,7 @@ def _resolve(path: str) -> str:
 
 
 def holds(folder: Path, path: Path) -> bool:
-    """As `path.is_relative_to(folder)` for absolute paths, in a tenth of the time."""
+    """As `path.is_relative_to(folder)` for absolute paths, but without making another Path."""
     return f"{path}/".startswith(f"{str(folder).rstrip('/')}/")
 
 

@@ -58,16 +58,18 @@ def _make() -> list[int]:
 def _join(namespaces: list[int]) -> tuple[list[int], socket.socket]:
     """Have join.py enter these, or else make new ones. Returns them, and a socket from within."""
     ours, theirs = socket.socketpair()
+    said = ""
     with ours, theirs, suppress(OSError, ValueError, subprocess.TimeoutExpired):
         argv = [*JOIN, ",".join(map(str, namespaces)) or "new", str(theirs.fileno())]
         passed = [*namespaces, theirs.fileno()]
-        subprocess.run(argv, cwd="/", pass_fds=passed, capture_output=True, timeout=START_SECONDS, check=False)
+        done = subprocess.run(argv, cwd="/", pass_fds=passed, capture_output=True, timeout=START_SECONDS, check=False)
+        said = done.stderr.decode(errors="replace").strip()
         ours.setblocking(False)
         user, network, inside = socket.recv_fds(ours, 1, 3)[1]
         for number in (user, network, inside):
             os.set_inheritable(number, False)
         return [user, network], socket.socket(fileno=inside)
-    raise WolfError("the project's network did not start")
+    raise WolfError(said or "the project's network did not start")
 
 
 def _borrow(mark: Path) -> list[int] | None:
