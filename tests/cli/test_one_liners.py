@@ -1,6 +1,7 @@
 """The flags and words of `wolf` that are for one-liners."""
 
 import json
+import re
 import socket
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from threading import Thread
@@ -14,6 +15,7 @@ from support.terminal import Terminal
 from wolftools.base.errors import InputError, WolfError
 from wolftools.base.spelling import is_one_edit
 from wolftools.base.text import fenced
+from wolftools.cli import COMMANDS
 from wolftools.cli.completion import refuse_typo
 from wolftools.cli.message import first_code, shell_command
 from wolftools.context.attachments import fetch_attachment
@@ -124,7 +126,8 @@ def test_an_attached_page_goes_through_the_proxy_even_if_its_name_is_unknown_her
 
 
 def test_help_status_and_a_typo_cost_no_call(wolf, model):
-    assert "Usage: wolf " in wolf.run("wolf", "help").out
+    overview = wolf.run("wolf", "help").out
+    assert "Usage: wolf " in overview and set(COMMANDS) <= set(re.findall(r"\w+", overview))
     assert "Usage: wolf-cron " in wolf.run("wolf", "help", "cron").out
     assert wolf.run("wolf", "status").record["model"] == "lab/test"
     terminal = Terminal(wolf, "wolf", "docter")

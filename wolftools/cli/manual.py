@@ -1,15 +1,38 @@
-"""wolf --man"""
+"""`wolf help` and `wolf --man`."""
 
 import os
 import re
 import sys
 
 from wolftools.base.errors import InputError, WolfError
-from wolftools.base.manual import manual_pages
+
+OVERVIEW = """\
+Usage: wolf MESSAGE, or wolf COMMAND, which is also the program wolf-COMMAND
+
+Start here
+  wolf "what did I decide about the roof?"      ask
+  wolf chat                                     talk in the terminal
+  wolf project trust                            let it work here unasked
+  wolf cron remind --task "Daily (07:30)" TEXT  schedule a task
+  wolf inbox                                    read results, and approve
+
+The stages of a turn, which you can pipe and edit
+  wolf-ras "roof" | wolf-context | wolf-turn    recall, prompt, answer
+
+The rest
+  Memory         memory, todo, session, index, consolidate, import
+  While away     job, flow, send, service
+  Other places   serve (the web page), integration (Telegram, Matrix, mail), mcp
+  Upkeep         status, doctor, config, usage, tool, init, warm
+
+wolf help COMMAND and wolf --help give the options, and wolf --man the manual.
+"""
 
 
 def show_manual(wanted: str) -> None:
     """`config` shows the page of each section that has one; `5 config`, `config.5` and `config(5)` just one."""
+    from wolftools.base.manual import manual_pages  # Slow to import.
+
     pages, section = manual_pages().values(), "".join(re.findall(r"\d", wanted))
     name = wanted.strip("0123456789.() ")
     found = [str(page) for page in pages if page.stem in (name, f"wolf-{name}") and section in ("", page.suffix[1:])]

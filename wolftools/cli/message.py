@@ -21,6 +21,7 @@ from wolftools.base.text import lazy_regex
 from wolftools.cli import COMMANDS
 from wolftools.cli.common import chosen_workspace, command, shared_option, write
 from wolftools.cli.completion import click_command, key_binding, refuse_typo, script
+from wolftools.cli.manual import OVERVIEW, show_manual
 from wolftools.cli.printing import ReplyPrinter, mention_inbox
 from wolftools.cli.stages import Flags, context_flags, context_options, options, run_stage
 from wolftools.context.request import checked_request, session_name
@@ -62,9 +63,7 @@ _FENCE = lazy_regex(r"([ \t]*)(`{3,}(?=[^`]*$)|~{3,}).*")
 def main(context: click.Context, /, manual: bool, completions: str | None, shell: str | None, **flags: Any) -> None:
     """Answer a message: recall, prompt, model and tools in one process.
 
-    `wolf NAME ...` runs wolf-NAME instead: chat, inbox, config, serve, memory, session, project, tool, todo, cron, job,
-    flow, send, usage, doctor, service, init, import, index, ras, context, turn, consolidate, integration, mcp, warm,
-    or one of your own. `wolf status` shows where things stand.
+    `wolf NAME ...` runs wolf-NAME instead: one that `wolf help` lists, or one of your own.
 
     \b
     Examples:
@@ -76,13 +75,11 @@ def main(context: click.Context, /, manual: bool, completions: str | None, shell
     """
     context.meta["wolf.prefers_text"] = True
     if manual:
-        from wolftools.cli.manual import show_manual
-
         show_manual(" ".join(flags["words"]) or "wolftools")
     elif completions or shell:
         click.echo(script(completions) if completions else key_binding(str(shell)), nl=False)
     elif not sys.argv[1:] and sys.stdin and sys.stdin.isatty():
-        click.echo(context.get_help())
+        write(OVERVIEW)
     elif not _answered_without_model(context, flags):
         answer_each(flags, reads_records=False)
 
@@ -95,7 +92,7 @@ def _answered_without_model(context: click.Context, flags: Flags) -> bool:
         return False
     match words:
         case ("help",):
-            click.echo(context.get_help())
+            write(OVERVIEW)
         case ("help", name) if name in COMMANDS:
             click_command(name)(["--help"], prog_name=f"wolf-{name}")
         case ("status",):
