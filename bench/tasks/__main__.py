@@ -11,6 +11,7 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from dataclasses import asdict
 from fnmatch import fnmatch
 from pathlib import Path
 from statistics import median
@@ -19,10 +20,11 @@ import assistant
 import chores
 import coding
 import lengthy
+import weeks
 from trial import MODEL_KEYS, Agent, Task, Trial, write_files
 
 EVERYDAY = [*coding.TASKS, *chores.TASKS, *assistant.TASKS]
-TASKS = [*EVERYDAY, *lengthy.TASKS]
+TASKS = [*EVERYDAY, *lengthy.TASKS, *weeks.TASKS]
 
 
 def attempt(task: Task, agent: Agent, folder: Path) -> dict:
@@ -41,7 +43,8 @@ def attempt(task: Task, agent: Agent, folder: Path) -> dict:
             "cached": sum(day["cached"] for day in usage),
             "read_again": len(trial.reads) - len(set(trial.reads)),
             "seconds": seconds,
-            **{name: getattr(trial, name) for name in ("tools", "questions", "errors", "reply")},
+            **{name: getattr(trial, name) for name in ("tools", "questions", "errors", "reply", "faults")},
+            "turns": [asdict(turn) for turn in trial.turns],
         }
 
 
@@ -49,10 +52,12 @@ def verify(task: Task, agent: Agent, folder: Path) -> dict:
     """With no model: the check must fail on an agent that only repeats the request, and pass on the solution."""
     with Trial(task, agent, folder) as trial:
         trial.prepare()
-        trial.reply = f"Done: {task.say if isinstance(task.say, str) else task.say[-1]}"
+        for moment in task.moments:
+            write_files(trial.cwd, moment.files)
+        trial.reply = f"Done: {task.messages[-1]}"
         idle = bool(task.check(trial))
         write_files(trial.cwd, task.answer())
-        trial.reply, trial.tools = trial.must(task.solution), list(task.calls)
+        trial.reply, trial.tools, trial.turns = trial.must(task.solution), list(task.calls), list(task.turns)
         solved = bool(task.check(trial))
     return {"task": task.name, "passed": solved and not idle, "idle": idle, "solved": solved}
 
@@ -64,6 +69,9 @@ def line(result: dict) -> str:
     else:
         facts = "{approvals:2} approvals {calls:3} calls {tokens:7} tokens {seconds:6.0f} s".format(**result)
         facts += "".join(f"  {str(error)[:100]!r}" for error in result["errors"][:1])
+        if calls := [str(turn["calls"]) for turn in result["turns"] if turn["said"]]:
+            facts += f"  calls by message: {' '.join(calls)}"
+        facts += "".join(f"\n  not so: {fault}" for fault in result["faults"])
     return f"{result['task']:22} {'ok  ' if result['passed'] else 'FAIL'} {facts}"
 
 
@@ -89,7 +97,7 @@ def model_settings(options: argparse.Namespace) -> dict:
 def main() -> None:
     parser = argparse.ArgumentParser("python bench/tasks", None, __doc__, formatter_class=argparse.RawTextHelpFormatter)
     add = parser.add_argument
-    add("names", nargs="*", metavar="TASK", help="names or globs; by default, all but long-*")
+    add("names", nargs="*", metavar="TASK", help="names or globs; by default, all but long-* and week-*")
     add("--bin", type=Path, default=Path(sys.executable).parent, help="the folder of the installed commands")
     add("-w", "--workspace", type=Path, help="take the model, providers and keys from this workspace")
     add("-m", "--model", help="PROVIDER/NAME, embedded/REPOSITORY or a GGUF file; with --url, the server's name for it")
@@ -110,7 +118,7 @@ def main() -> None:
     if not (options.names or options.list):
         tasks = EVERYDAY
     if options.list:
-        return print("\n".join(f"{task.name:22} {task.say}" for task in tasks))
+        return print("\n".join(f"{task.name:22} {' / '.join(task.messages)}" for task in tasks))
     config = {"model": "none/none"} if options.verify else model_settings(options)
     if not config.get("model"):
         parser.error("name a model with -w, -m or --url")

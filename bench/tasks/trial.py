@@ -29,9 +29,31 @@ TAKE_TERMINAL = "import os, sys; os.login_tty(int(sys.argv[1])); os.execvp('sh',
 
 
 @dataclass(frozen=True)
+class Moment:
+    """What happens at a time that --now gives: files appear, a script runs, or the owner says something."""
+
+    at: str
+    say: str = ""
+    script: str = ""
+    files: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Turn:
+    """What a moment took."""
+
+    at: str
+    said: str
+    calls: int
+    questions: tuple[str, ...] = ()  # Asked at the terminal, or left waiting.
+    reply: str = ""
+
+
+@dataclass(frozen=True)
 class Task:
     name: str
-    say: str | tuple[str, ...]  # Each message starts a fresh history. {site} is the address of the pages.
+    # Each message starts a fresh history, and so does each day of moments. {site} is the address of the pages.
+    say: str | tuple[str, ...] | tuple[Moment, ...]
     check: Callable[["Trial"], object]
     solution: str  # A script that does the task and prints the reply, to show that the check can pass.
     files: dict[str, str] = field(default_factory=dict)
@@ -42,6 +64,16 @@ class Task:
     calls: tuple[str, ...] = ()  # The tool calls that the solution stands for.
     fetch: Callable[[], dict[str, str]] = dict  # Further files, which must be downloaded.
     answer: Callable[[], dict[str, str]] = dict  # Files that the solution writes.
+    turns: tuple[Turn, ...] = ()  # The turns that the solution stands for.
+
+    @property
+    def moments(self) -> list[Moment]:
+        parts = [self.say] if isinstance(self.say, str) else self.say
+        return [Moment("", part) if isinstance(part, str) else part for part in parts]
+
+    @property
+    def messages(self) -> list[str]:
+        return [moment.say for moment in self.moments if moment.say]
 
 
 @dataclass(frozen=True)
@@ -66,6 +98,8 @@ class Trial:
         self.workspace = self.home / ".wolffish/workspace"
         self.reply, self.questions, self.tools, self.errors = "", [], [], []
         self.reads: list[str] = []
+        self.turns: list[Turn] = []
+        self.faults: list[str] = []
         self.server = ThreadingHTTPServer(("127.0.0.1", 0), partial(_Pages, directory=folder / "site"))
         self.site = f"http://127.0.0.1:{self.server.server_port}"
         self.cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
@@ -119,18 +153,41 @@ class Trial:
                 shutil.copytree(lender / "providers", self.workspace / "providers", dirs_exist_ok=True)
 
     def converse(self) -> None:
-        for message in [self.task.say] if isinstance(self.task.say, str) else self.task.say:
-            out, err = self._at_terminal(["wolf", "--json", "--new", "-n", "--", message.format(site=self.site)])
-            record = json.loads(out.splitlines()[-1]) if out.strip() else {"type": "error", "message": err[-300:]}
-            self.reply = record.get("text") or ""
-            self.tools += [f"{call['name']}:{call['outcome']}" for call in record.get("tool_calls", ())]
-            self.reads += [
-                json.dumps(call["arguments"], sort_keys=True)
-                for call in record.get("tool_calls", ())
-                if call["name"] == "file_read"
-            ]
-            if record.get("status") != "ok":
-                self.errors.append(record.get("reason") or record.get("message"))
+        day, calls, waiting = None, 0, set()
+        for moment in self.task.moments:
+            write_files(self.cwd, moment.files)
+            asked = len(self.questions)
+            if moment.script:
+                self.must(moment.script, self.agent.seconds)
+            if moment.say:
+                self._say(moment, afresh=not moment.at or moment.at[:10] != day)
+                day = moment.at[:10]
+            if moment.at and not moment.files:
+                for pending in self.records("wolf-tool pending"):
+                    if pending["id"] not in waiting:
+                        waiting.add(pending["id"])
+                        self.questions.append({"shown": json.dumps(pending), "approved": False})
+                before, calls = calls, sum(row["calls"] for row in self.records("wolf-usage"))
+                questions = tuple(question["shown"] for question in self.questions[asked:])
+                self.turns.append(Turn(moment.at, moment.say, calls - before, questions, moment.say and self.reply))
+
+    def _say(self, moment: Moment, *, afresh: bool) -> None:
+        argv = ["wolf", "--json", "-n"]
+        if afresh:
+            argv.append("--new")
+        if moment.at:
+            argv += ["--now", moment.at]
+        out, err = self._at_terminal([*argv, "--", moment.say.format(site=self.site)])
+        record = json.loads(out.splitlines()[-1]) if out.strip() else {"type": "error", "message": err[-300:]}
+        self.reply = record.get("text") or ""
+        self.tools += [f"{call['name']}:{call['outcome']}" for call in record.get("tool_calls", ())]
+        self.reads += [
+            json.dumps(call["arguments"], sort_keys=True)
+            for call in record.get("tool_calls", ())
+            if call["name"] == "file_read"
+        ]
+        if record.get("status") != "ok":
+            self.errors.append(record.get("reason") or record.get("message"))
 
     def _at_terminal(self, argv: list[str]) -> tuple[str, str]:
         """Run with a terminal to ask on, and answer what is asked there."""
@@ -174,16 +231,18 @@ class Trial:
             box += ["--bind", str(path), str(path)]
         return [*box, "--die-with-parent", "--chdir", str(self.cwd), *argv]
 
-    def run(self, script: str) -> subprocess.CompletedProcess[str]:
+    def run(self, script: str, seconds: float = 120) -> subprocess.CompletedProcess[str]:
         argv = self._confined(["bash", "-o", "pipefail", "-c", script])
         options = {"capture_output": True, "text": True, "errors": "replace", "start_new_session": True}
         try:
-            return subprocess.run(argv, env=self.env, cwd=self.cwd, stdin=subprocess.DEVNULL, timeout=120, **options)
+            return subprocess.run(
+                argv, env=self.env, cwd=self.cwd, stdin=subprocess.DEVNULL, timeout=seconds, **options
+            )
         except subprocess.TimeoutExpired:
             return subprocess.CompletedProcess(argv, 124, "", "timed out")
 
-    def must(self, script: str) -> str:
-        if (done := self.run(script)).returncode:
+    def must(self, script: str, seconds: float = 120) -> str:
+        if (done := self.run(script, seconds)).returncode:
             raise SystemExit(f"{self.task.name}: {script}: exit {done.returncode}\n{done.stderr}")
         return done.stdout
 
@@ -206,6 +265,11 @@ class Trial:
 
     def kept(self, *names: str) -> bool:
         return all(self.read(name) == self.task.files[name] for name in names)
+
+    def finds_none(self, faults: list[str]) -> bool:
+        """For a check of many parts, so that the result names those that failed."""
+        self.faults = faults
+        return not faults
 
     def says(self, *patterns: str) -> bool:
         return all(re.search(pattern, self.reply, re.IGNORECASE) for pattern in patterns)

@@ -34,3 +34,15 @@ def test_every_check_fails_with_nothing_done_and_passes_when_solved(home):
     lines = home.run(*SUITE, "--unconfined", "--verify", "-j", "2", timeout=170).out.splitlines()[:-1]
     assert len(lines) >= 25
     assert all(line.endswith("fails with nothing done, passes when solved") for line in lines)
+
+
+@pytest.mark.skipif(not os.environ.get("WOLF_TEST_REAL"), reason="takes a minute; set WOLF_TEST_REAL=1")
+def test_a_week_is_judged_by_each_day_and_each_message(home):
+    assert "2 of 2 passed" in home.run(*SUITE, "--unconfined", "--verify", "week-*", timeout=170).out
+    build = Reply(calls=[call("shell_exec", command="python3 tools/tables.py --edition 2001")])
+    look = Reply(calls=[call("file_read", path="README.md")])
+    with ModelServer() as server:
+        server.script(look, build, "Set up.", '{"summary": "Set up the kiln."}', build, "Set up.")
+        options = ("--unconfined", "--url", f"{server.url}/v1")
+        done = home.run(*SUITE, *options, "week-set-up-twice", timeout=170)
+    assert "calls by message: 3 2\n  not so: the second takes at most half the calls\n0 of 1" in done.out
