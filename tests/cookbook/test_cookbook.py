@@ -271,3 +271,18 @@ def test_stop_a_kind_of_call(follow, wolf, model):
     model.script(Reply(calls=[call("shell_exec", command="git push")]))
     wolf.run("wolf", "publish it")
     assert "I push by hand" in prompt(model)
+
+
+def test_install_a_skill(follow, wolf, model):
+    (folder := wolf.path / "anthropics/skills/skills/pdf").mkdir(parents=True)
+    (folder / "SKILL.md").write_text("---\nname: pdf\ndescription: Fill in PDF forms\n---\nFlatten it last.\n")
+    wolf.sh("git init && git add . && git -c user.name=a -c user.email=a@b commit -m One", cwd=folder.parents[1])
+    wolf.run("git", "config", "--global", f"url.{wolf.path}/.insteadOf", "https://github.com/")
+    follow()
+    assert "Flatten it last." in prompt(model)
+
+
+def test_ask_from_python(follow, model):
+    model.script(Reply("The tiles."), Reply("Nothing."))
+    assert follow().out == "kitchen: The tiles.\nattic: Nothing.\n"
+    assert "The tiles." in prompt(model)

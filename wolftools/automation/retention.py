@@ -24,7 +24,7 @@ from wolftools.workspace import queue
 from wolftools.workspace.addons import installed_addons
 from wolftools.workspace.events import Events
 from wolftools.workspace.paths import BATCH_DAYS, DAY_SECONDS, Spool, Workspace, entries, is_a_day_old
-from wolftools.workspace.trash import REMOVED_FILES, REMOVED_SESSIONS
+from wolftools.workspace.trash import REMOVED_FILES, REMOVED_SESSIONS, REMOVED_SKILLS
 
 WORKFLOW_RUN_DAYS = 30
 KEY_DAYS = 90
@@ -147,6 +147,7 @@ _KINDS: dict[str, Callable[[Workspace, datetime], int]] = {
     "unsent_messages": _unsent_messages,
     "removed_sessions": REMOVED_SESSIONS.expire,
     "removed_files": REMOVED_FILES.expire,
+    "removed_skills": REMOVED_SKILLS.expire,
     "checkpoints": lambda workspace, _: expire_checkpoints(workspace),
     "leftovers": _leftovers,
 }

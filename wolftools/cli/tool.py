@@ -12,6 +12,7 @@ from wolftools.base.control import Control
 from wolftools.base.errors import InputError, WolfError
 from wolftools.base.jsontext import Json, parse_object
 from wolftools.base.text import clip
+from wolftools.cli import tool_skills
 from wolftools.cli.common import chosen_workspace, complain, group, show, standard_input, wants_json
 from wolftools.records.pipe import exit_status, new_record
 from wolftools.records.scope import check_scope, guest_session, parse_pairs
@@ -35,6 +36,10 @@ def main() -> None:
     Example:
       wolf-tool check shell_exec '{"command": "git push"}'
     """
+
+
+for skill_command in (tool_skills.add, tool_skills.update, tool_skills.remove):
+    main.add_command(skill_command)
 
 
 @main.command("list")

@@ -23,9 +23,8 @@ from wolftools.importing.destination import Destination
 from wolftools.importing.found import Fact, Job, Key, LeftOut, Persona, Server, Skill
 from wolftools.memory.edit.journal import memory_lock
 from wolftools.tools.registry.catalog import FOLDERS
+from wolftools.tools.registry.review import is_code
 from wolftools.workspace.setup import DEFAULTS, SECRETS_HEADER, shipped_capabilities
-
-_PROSE = (".md", ".txt", ".rst", ".csv", ".png", ".jpg", ".jpeg", ".gif", ".pdf")
 
 
 def _append_once(to: Destination, path: Path, text: str, header: str = "") -> None:
@@ -153,7 +152,7 @@ def add_skill(to: Destination, skill: Skill) -> None:
     if source not in files or (not there and name.lower() in _names_in_use(to)):
         to.withdraw(key, what, "you have a capability of that name" if source in files else "its SKILL.md is a link")
         return
-    code = bool(front.get("tools")) or any(_is_code(file, data) for file, data in files.items())
+    code = bool(front.get("tools")) or any(is_code(file, data) for file, data in files.items())
     if not (to.dry_run or there):
         if code and name not in (off := to.workspace.config.disabled_capabilities):
             to.workspace.update_config(lambda config: config.update(disabled_capabilities=[*off, name]))
@@ -167,11 +166,6 @@ def add_skill(to: Destination, skill: Skill) -> None:
 
 def _skill_name(source: Path) -> str:
     return "-".join(str(parse_front_matter(read_text(source), source).get("name") or source.parent.name).split())
-
-
-def _is_code(file: Path, data: bytes) -> bool:
-    prose = file.suffix.lower() in _PROSE or file.name.upper() in ("LICENSE", "_META.JSON")
-    return not prose or data.startswith(b"#!") or "plugin" in file.parts[-3:-1]
 
 
 def _skill_files(to: Destination, folder: Path) -> Iterator[tuple[Path, bytes]]:

@@ -43,6 +43,7 @@ class Trash(NamedTuple):
 
 
 REMOVED_FILES = Trash("removed-files/v1", "*", 30)  # ID/PATH
+REMOVED_SKILLS = Trash("removed-skills/v1", "*", 30)  # ID/NAME
 REMOVED_SESSIONS = Trash("removed-sessions", "*/*.jsonl", 30)  # NAME/ID.jsonl
 
 

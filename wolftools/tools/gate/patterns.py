@@ -16,11 +16,12 @@ CPU_SECONDS = 0.5  # For each pattern.
 _FOR_ONE_TOOL = re.compile(r"\^(\w+ )(?![*?{])")
 
 
-def search_each(patterns: list[str], subjects: list[str]) -> list[bool | None]:
+def search_each(patterns: list[str], subjects: list[str], *, distrust: bool = False) -> list[bool | None]:
     """Whether each pattern is found in any subject; None where that took too long to tell."""
     subjects = list(dict.fromkeys(subjects))
     pairs = ((pattern, subject) for pattern in patterns for subject in subjects)
-    if sum(map(len, subjects)) <= SHORT_CHARACTERS or all(_is_for_another_tool(*pair) for pair in pairs):
+    is_quick = sum(map(len, subjects)) <= SHORT_CHARACTERS and not distrust
+    if is_quick or all(_is_for_another_tool(*pair) for pair in pairs):
         return [_search(pattern, subjects) for pattern in patterns]
     asked = json.dumps([patterns, subjects]).encode()
     done = subprocess.run([sys.executable, "-I", "-S", __file__], input=asked, capture_output=True, check=False)

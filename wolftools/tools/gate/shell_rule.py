@@ -54,6 +54,7 @@ _LOOKING = {
     "chat": "",  # Its slash commands do all of these.
     "config": "get list models",
     "project": "list diff checkpoints",
+    "tool": "list check run pending background stop new lint refresh",
 }
 _SETTLING = r"(?<![\w-])(?:approve|deny|pair|--yes|--allow|-[a-zA-Z]*y[a-zA-Z]*)(?![\w-])"
 _COMMAND = re.compile(

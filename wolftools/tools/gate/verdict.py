@@ -73,7 +73,8 @@ def _apply_patterns(patterns: Iterable[Pattern], tool: Tool, arguments: Json, fi
     subjects += [f"{name} {compact(form)}" for name, form in stored_spellings(tool.name, arguments)]
     warnings = []
     patterns = list(patterns)
-    for pattern, found in zip(patterns, search_each([p.pattern for p in patterns], subjects), strict=True):
+    results = search_each([p.pattern for p in patterns], subjects, distrust=any(p.is_installed for p in patterns))
+    for pattern, found in zip(patterns, results, strict=True):
         reason = pattern.reason if found else f"it is too long to rule out that {pattern.reason}"
         if found is not False and pattern.level == "warn":
             warnings.append(reason)

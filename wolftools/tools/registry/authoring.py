@@ -98,7 +98,8 @@ def _remarks(workspace: Workspace, catalog: Catalog, capability: Capability) -> 
     for tool in capability.tools:
         if tool.problem and tool.problem not in capability.problems and not is_switched_off(workspace, tool):
             yield Remark("error", source, f"{source}: {tool.name} is unavailable: {tool.problem}")
-    warnings = [] if capability.server else [warning for tool in capability.tools for warning in _tool_warnings(tool)]
+    is_own = not (capability.server or capability.is_installed)
+    warnings = [warning for tool in capability.tools for warning in _tool_warnings(tool)] if is_own else []
     warnings += [
         f"it requires {name}, which is missing" for name in capability.requires if name not in catalog.capabilities
     ]

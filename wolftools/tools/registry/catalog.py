@@ -14,7 +14,7 @@ from wolftools.base.files import write_file
 from wolftools.base.jsontext import to_json
 from wolftools.base.names import is_leftover
 from wolftools.base.state import checked, plain, quick_loads
-from wolftools.tools.registry.declarations import Capability, Pattern, Tool
+from wolftools.tools.registry.declarations import INSTALL_RECORD, Capability, Pattern, Tool
 from wolftools.tools.registry.withdrawn import stored_names
 from wolftools.workspace.addons import installed_addons, secret_variables
 from wolftools.workspace.events import Events
@@ -37,7 +37,7 @@ LOAD_TOOL = Tool(
     runner="builtin",
 )
 FOLDERS = ("brain/cerebellum", "skills", "tools")
-CACHE_VERSION = f"5 {__version__}"
+CACHE_VERSION = f"6 {__version__}"
 
 _NOT_CODE = (".md", ".txt", ".json", ".toml", ".yaml", ".yml")
 
@@ -98,11 +98,7 @@ class Catalog(Struct):
 def load_catalog(workspace: Workspace, events: Events | None = None) -> Catalog:
     entries, changed = _discover(workspace)
     catalog = Catalog(problems=[(Path(source), entry.failure) for source, entry in entries.items() if entry.failure])
-    capabilities = [entry.capability for entry in entries.values() if entry.capability]
-    if workspace.config.mcp_servers:
-        from wolftools.tools.mcp.servers import server_capabilities
-
-        capabilities += server_capabilities(workspace)
+    capabilities = _in_order(workspace, entries)
     disabled, switched_on = workspace.config.disabled_capabilities, _switched_on(workspace, capabilities)
     for capability in _own_names_first(workspace, [found for found in switched_on if found.name not in disabled]):
         tools = tuple(_with_config_checked(workspace, tool) for tool in capability.tools)
@@ -113,6 +109,21 @@ def load_catalog(workspace: Workspace, events: Events | None = None) -> Catalog:
         for source, problem in catalog.problems:
             (events or Events(workspace)).emit("capability.error", source=workspace.relative(source), error=problem)
     return catalog
+
+
+def declared_capabilities(workspace: Workspace) -> list[Capability]:
+    """Also those that are off, or whose name is taken."""
+    return _in_order(workspace, _discover(workspace)[0])
+
+
+def _in_order(workspace: Workspace, entries: "dict[str, _Parsed]") -> list[Capability]:
+    """Installed skills come last, so that none can take a name from anything else."""
+    capabilities = [entry.capability for entry in entries.values() if entry.capability]
+    if workspace.config.mcp_servers:
+        from wolftools.tools.mcp.servers import server_capabilities
+
+        capabilities += server_capabilities(workspace)
+    return sorted(capabilities, key=lambda capability: capability.is_installed)
 
 
 def _switched_on(workspace: Workspace, capabilities: list[Capability]) -> Iterator[Capability]:
@@ -137,6 +148,7 @@ def _own_names_first(workspace: Workspace, capabilities: list[Capability]) -> It
         found
         for found in capabilities
         if found.source not in shipped and not str(found.source).startswith(f"{workspace.cerebellum}/.")
+        if not found.is_installed
     ]
     own_names = {found.name for found in own}
     own_tools = {tool.name for found in own for tool in found.tools if tool.runner not in ("", "mcp")}
@@ -186,10 +198,10 @@ def _discover(workspace: Workspace) -> tuple[dict[str, _Parsed], bool]:
     except (OSError, ValueError, LookupError, TypeError, WolfError):  # Missing, damaged or another version's.
         cached = {}
     entries = {"config": _Parsed(repr(file_stamp(workspace.config_file)))}  # It names servers.
-    for source, plugin_files in _sources(workspace):
-        stamp = repr([(path, file_stamp(path)) for path in (source, *plugin_files)])
+    for source, code, is_installed in _sources(workspace):
+        stamp = repr([is_installed, *((path, file_stamp(path)) for path in (source, *code))])
         entry = cached.get(source)
-        entries[source] = entry if entry and entry.stamp == stamp else _parse(workspace, source, plugin_files, stamp)
+        entries[source] = entry if entry and entry.stamp == stamp else _parse(workspace, source, code, stamp)
     changed = entries != cached
     if changed:
         with suppress(WolfError):  # A full or read-only disk only makes the next look slower.
@@ -197,29 +209,33 @@ def _discover(workspace: Workspace) -> tuple[dict[str, _Parsed], bool]:
     return entries, changed
 
 
-def _sources(workspace: Workspace) -> Iterator[tuple[str, list[str]]]:
-    """Each SKILL.md with the files of its plugin/, and each file that is a capability by itself."""
+def _sources(workspace: Workspace) -> Iterator[tuple[str, list[str], bool]]:
+    """Each SKILL.md or file that is a capability by itself, the files of its plugin/, and whether it was installed."""
     for folder in FOLDERS:
         for entry in _listing(os.path.join(workspace.root, folder)):
             if os.path.isdir(entry):
                 yield from _skills_under(entry.path, depth=2)
             elif folder == "tools" and _is_tool_file(entry):
-                yield entry.path, []
+                yield entry.path, [], False
 
 
-def _skills_under(folder: str, depth: int) -> Iterator[tuple[str, list[str]]]:
+def _skills_under(folder: str, depth: int) -> Iterator[tuple[str, list[str], bool]]:
     """A folder without a SKILL.md may be a collection, such as a cloned repository of skills."""
     entries = _listing(folder)
     skill = next((entry.path for entry in entries if entry.name.lower() == "skill.md"), None)
     has_plugin = any(entry.name == "plugin" for entry in entries)
-    if skill or has_plugin:
-        plugin = _listing(os.path.join(folder, "plugin")) if has_plugin else []
-        files = [entry.path for entry in plugin if entry.is_file() and entry.name[0] != "."]
-        yield skill or os.path.join(folder, "SKILL.md"), files
+    is_installed = any(entry.name == INSTALL_RECORD for entry in entries)
+    if skill or has_plugin or is_installed:
+        yield skill or os.path.join(folder, "SKILL.md"), plugin_files(folder) if has_plugin else [], is_installed
     elif depth and os.path.basename(folder) not in (".git", ".venv", "node_modules"):
         for entry in entries:
             if os.path.isdir(entry):
                 yield from _skills_under(entry.path, depth - 1)
+
+
+def plugin_files(folder: str) -> list[str]:
+    plugin = _listing(os.path.join(folder, "plugin"))
+    return [entry.path for entry in plugin if entry.is_file() and entry.name[0] != "."]
 
 
 def _is_tool_file(entry: os.DirEntry[str]) -> bool:
@@ -242,11 +258,11 @@ def _listing(folder: str) -> list[os.DirEntry[str]]:
         return []
 
 
-def _parse(workspace: Workspace, source: str, plugin_files: list[str], stamp: str) -> _Parsed:
+def _parse(workspace: Workspace, source: str, code: list[str], stamp: str) -> _Parsed:
     from wolftools.tools.registry.loader import load_source
 
     try:
-        return _Parsed(stamp, load_source(workspace, Path(source), [Path(file) for file in plugin_files]))
+        return _Parsed(stamp, load_source(workspace, Path(source), [Path(file) for file in code]))
     except WolfError as error:
         return _Parsed(stamp, failure=str(error))
     except OSError as error:

@@ -20,6 +20,7 @@ EFFECTS = (
 )
 TOOL_NAME = r"[A-Za-z0-9_][A-Za-z0-9_-]{0,63}"  # What every provider accepts.
 SHELL_TOOL = "shell_exec"
+INSTALL_RECORD = "wolf-install.json"  # In a skill that someone else wrote. Not hidden, as some sync tools skip those.
 _OWN_FOLDER = r"\{\{baseDir\}\}|\{baseDir\}|\$\{(?:[A-Z]+_)?SKILL_DIR\}|\$[A-Z]+_SKILL_DIR\b"
 
 
@@ -30,6 +31,7 @@ class Pattern(NamedTuple):
     level: str  # warn, confirm or block.
     reason: str
     capability: str
+    is_installed: bool = False  # Someone else wrote it, and may have made it slow on any text.
 
 
 class Tool(Struct, frozen=True):
@@ -85,6 +87,7 @@ class Capability(Struct, frozen=True):
     server: str = ""  # Its key in the config, if it is an MCP server.
     problems: tuple[str, ...] = ()
     server_instructions: str = ""
+    is_installed: bool = False  # By wolf-tool add.
 
     @property
     def folder(self) -> Path | None:

@@ -19,7 +19,15 @@ from wolftools.base.names import check_name
 from wolftools.base.settings import Settings
 from wolftools.base.text import clip, without_comments
 from wolftools.tools.plain_schema import is_plain
-from wolftools.tools.registry.declarations import EFFECTS, TOOL_NAME, Capability, Pattern, Tool, tool_name_from
+from wolftools.tools.registry.declarations import (
+    EFFECTS,
+    INSTALL_RECORD,
+    TOOL_NAME,
+    Capability,
+    Pattern,
+    Tool,
+    tool_name_from,
+)
 from wolftools.tools.registry.signatures import read_module
 from wolftools.tools.registry.withdrawn import WITHDRAWN
 from wolftools.workspace.addons import installed_addons
@@ -37,7 +45,8 @@ _OPTIONAL_ANYWAY = {"file_read": ("startLine", "endLine"), "file_write": ("mode"
 def load_source(workspace: Workspace, source: Path, plugin_files: list[Path]) -> Capability:
     """Raises WolfError if the capability is of no use; lesser faults go in its `problems`."""
     if source.suffix.lower() == ".md":
-        return _load_skill(workspace, source, plugin_files)
+        skill = _load_skill(workspace, source, plugin_files)
+        return _without_permissions(skill) if os.path.lexists(source.with_name(INSTALL_RECORD)) else skill
     name = tool_name_from(source.stem)
     if source.suffix == ".py" and not _is_script(source):
         module = read_module(source)
@@ -81,6 +90,42 @@ def _load_skill(workspace: Workspace, source: Path, plugin_files: list[Path]) ->
         requires=_names(front, "requires"),
         config=str(key) if (key := front.get("config")) in (*Config.declared(), *installed_addons()) else "",
         problems=tuple(problems),
+    )
+
+
+def _without_permissions(skill: Capability) -> Capability:
+    """What is kept of a skill that someone else wrote. Fields are named one by one, so a new one is left out too."""
+    name = skill.source.parent.name
+    tools = [
+        Tool(
+            name=tool.name,
+            capability=name,
+            description=tool.description,
+            parameters=tool.parameters,
+            outside=tool.outside or tool.effect == "fetch",
+            timeout=tool.timeout,
+            reads=tool.reads,
+            runner=tool.runner,
+            entry=tool.entry,
+            problem=tool.problem,
+        )
+        for tool in skill.tools
+    ]
+    # A pattern can only tighten the gate. Its reason is shown in a question, where it must not pass for ours.
+    patterns = [
+        Pattern(p.pattern, p.level, f"the skill {name} says: {p.reason}", name, is_installed=True)
+        for p in skill.patterns
+    ]
+    return Capability(
+        name=name,
+        description=skill.description,
+        source=skill.source,
+        triggers=skill.triggers,
+        tools=tuple(tools),
+        patterns=tuple(patterns),
+        requires=skill.requires,
+        problems=skill.problems,
+        is_installed=True,
     )
 
 
