@@ -116,7 +116,7 @@ def test_the_page_outlives_the_daemon_and_its_token(page, daemon, wolf, model):
         expect(statuses(page, ".turn-end")).to_have_text("interrupted")
         expect(page.locator(".offline")).to_be_empty()
         expect(page.get_by_role("button", name="Approve once")).to_be_enabled()
-        press(page, "Send again")
+        press(page, "Carry on")
         expect(page.get_by_text("At last.")).to_be_visible()
         expect(page.get_by_text("Endless")).to_have_count(0)
     press(page, "Activity", "link")
@@ -242,7 +242,7 @@ def test_a_message_that_fails_stays_and_can_be_sent_again(page, wolf, model):
     release.set()
     press(page, "Chat", "link")
     expect(page.locator(".unsent")).to_contain_text("bad key")
-    expect(page.locator(".said")).to_have_text("read this1 attachment")
+    expect(page.locator(".said")).to_have_text("read thislist.txt")
     expect(box).to_have_value("and one more thing")
     press(page, "Send again")
     expect(page.locator(".turn-end")).to_have_count(1)
@@ -255,7 +255,7 @@ def test_a_message_that_fails_stays_and_can_be_sent_again(page, wolf, model):
     expect(page.locator(".said", has_text="look it up")).to_have_count(1)
     expect(box).to_have_value("")
     wolf.configure(limits={"daily_tokens": 1})
-    press(page, "Send again")
+    press(page, "Carry on")
     expect(page.locator(".approval")).to_contain_text("Let this turn spend")
 
 

@@ -110,10 +110,8 @@ class Agent:
 
     def stop(self, session: str) -> bool:
         """Stop the running turn, and the jobs that the session has started. False if there is neither."""
-        from wolftools.sessions.awaited import stop_jobs  # Most turns are not stopped.
-
         with _as_wolf_errors():
-            return incoming.request_stop(self._workspace, session) | stop_jobs(self._workspace, session)
+            return incoming.request_stop(self._workspace, session) | self._stop_jobs(session)
 
     def branch(self, session: str, target: str | None) -> str | None:
         """Carry on from an entry or a turn; with None, afresh. Returns the new leaf."""
@@ -134,9 +132,7 @@ class Agent:
         with self._warnings_as_events(given, options, turn_id):
             reply = take_turn(self._workspace, _placed(self._workspace, given, options.default_cwd), options, turn_id)
         if reply.status == "stopped" and reply.session:
-            from wolftools.sessions.awaited import stop_jobs  # Most turns are not stopped.
-
-            stop_jobs(self._workspace, reply.session, turn_id)
+            self._stop_jobs(reply.session, turn_id)
         return reply
 
     def resume(self, request: Request, options: TurnOptions, turn_id: str) -> Reply:
@@ -155,6 +151,11 @@ class Agent:
 
         with self._warnings_as_events(None, options):
             return settle_approval(self._workspace, approval, choice, options)
+
+    def _stop_jobs(self, session: str, turn_id: str | None = None) -> bool:
+        from wolftools.sessions.awaited import stop_jobs  # Most turns are not stopped.
+
+        return stop_jobs(self._workspace, session, turn_id)
 
     def _request(
         self,
@@ -215,13 +216,13 @@ def _placed(workspace: Workspace, request: Request, default: Path | None) -> Req
     if request.visiting or request.guest or runs_unattended():
         return structs.replace(request, cwd=request.cwd or default, visiting=True)
     if request.cwd:
-        folder = _folder_of(session) if name != DEFAULT_SESSION and trusted_projects(workspace) else None
+        folder = folder_of(session) if name != DEFAULT_SESSION and trusted_projects(workspace) else None
         project = folder and project_of(workspace, folder)
         if project and project != project_of(workspace, request.cwd):
             stays = "" if name == project_session(project) else ", and the session stays there"
             warn(f"the session {name} was working in {folder}; this turn works in {request.cwd}{stays}")
         return request
-    folder = _folder_of(session)
+    folder = folder_of(session)
     if folder and os.path.isdir(folder):
         return structs.replace(request, cwd=folder)
     if not folder and (default == workspace.scratch or not session.leaf()):
@@ -231,7 +232,7 @@ def _placed(workspace: Workspace, request: Request, default: Path | None) -> Req
     return structs.replace(request, cwd=workspace.scratch, visiting=bool(folder))  # One on another disk may come back.
 
 
-def _folder_of(session: Session) -> Path | None:
+def folder_of(session: Session) -> Path | None:
     """A project's own session belongs to it, wherever it was last used."""
     folder = session.folder()
     for root in trusted_projects(session.workspace):

@@ -27,7 +27,7 @@ from wolftools.records.pipe import new_record
 from wolftools.sessions import keeping
 from wolftools.sessions.listing import describe, entry_record, existing_session, list_sessions, search_sessions
 from wolftools.sessions.session import Session, entries_backward
-from wolftools.tools.approvals import list_pending
+from wolftools.tools.approvals import claims, close_dead_claims, list_pending
 from wolftools.tools.checkpoints.history import diff, list_checkpoints
 from wolftools.tools.checkpoints.store import move_checkpoints
 from wolftools.tools.checkpoints.undo import undo
@@ -151,6 +151,9 @@ class LocalAgent(Agent):
         """A pending call, once settled, would carry on in an empty session of the old name."""
         if any(pending.caller.session == name for pending in list_pending(self._workspace)):
             raise InputError(f"the session {name} waits for an approval; settle it first, in wolf-inbox", code="busy")
+        close_dead_claims(self._workspace)
+        if any(pending.caller.session == name for pending, _ in claims(self._workspace)):
+            raise InputError(f"the session {name} is carrying out an approval; wait for it, or stop it", code="busy")
         yield
         drop_session_rules(self._workspace, name)
 

@@ -1,7 +1,5 @@
 """Settling a pending call, and carrying on whatever waited for it: a job's run, or a conversation."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 
 from msgspec import structs
@@ -11,15 +9,16 @@ from wolftools.automation.jobs.execute import execute_run, requeue
 from wolftools.automation.jobs.runs import RUN_FILE, load_run, run_record
 from wolftools.automation.jobs.terms import is_quiet
 from wolftools.base.control import Control
-from wolftools.base.errors import InputError, warn
+from wolftools.base.errors import WolfError, warn
 from wolftools.base.jsontext import Json, to_json
 from wolftools.base.text import clip
 from wolftools.records.pipe import new_record
-from wolftools.records.stages import CallMade, Selection
+from wolftools.records.stages import Answered, CallMade, Selection
 from wolftools.sessions.incoming import add_notice
 from wolftools.sessions.session import DEFAULT_SESSION, Session
-from wolftools.tools.approvals import Pending, Settled, claimed, find_pending
-from wolftools.tools.caller import Choice
+from wolftools.tools.approvals import Claim, Settled, answer_at
+from wolftools.tools.caller import Caller, Choice
+from wolftools.tools.checkpoints.history import list_checkpoints
 from wolftools.tools.mcp.asker import acting_for
 from wolftools.tools.toolbox import settle
 from wolftools.turn.answer import take_turn
@@ -33,35 +32,38 @@ GO_ON = "(The owner lets you go past the spending cap. Carry on with the last re
 
 def settle_approval(workspace: Workspace, approval_id: str, choice: Choice, turn: TurnOptions) -> Json:
     """The reply that follows the call; or its result, if it came from a job or from no session at all."""
-    pending = find_pending(workspace, approval_id)
-    with acting_for(pending.environment):
-        if pending.question.tool == CAP_QUESTION:
-            return _settle_cap(workspace, pending, choice, turn)
-        return _settle(workspace, approval_id, choice, turn)
+    return carry_out(workspace, Claim(workspace, approval_id, choice), turn)
 
 
-def _settle_cap(workspace: Workspace, pending: Pending, choice: Choice, turn: TurnOptions) -> Json:
+def carry_out(workspace: Workspace, claim: Claim, turn: TurnOptions) -> Json:
+    """As `settle_approval`, for an answer that was given earlier."""
+    with claim, acting_for(claim.pending.environment):
+        if claim.pending.question.tool == CAP_QUESTION:
+            return _settle_cap(workspace, claim, turn)
+        return _settle(workspace, claim, turn)
+
+
+def _settle_cap(workspace: Workspace, claim: Claim, turn: TurnOptions) -> Json:
     """No call waits here, but a turn that a spending cap ended."""
-    caller, approved = pending.caller, choice != "deny"
-    if choice not in pending.question.choices:
-        raise InputError(f"approval {pending.id} cannot be remembered that way; approve it once")
-    with claimed(workspace, pending.id):
-        outcome = "success" if approved else "denied"
-        events = Events(workspace, listener=turn.listener)
-        events.emit("approval.settled", id=pending.id, tool=CAP_QUESTION, approved=approved, outcome=outcome)
+    pending, approved = claim.pending, claim.choice != "deny"
+    caller, outcome = pending.caller, "success" if approved else "denied"
+    events = Events(workspace, listener=turn.listener)
+    events.emit("approval.settled", id=pending.id, tool=CAP_QUESTION, approved=approved, outcome=outcome)
+    claim.finish()
     if not approved:
         said = "Nothing more was spent."
         return new_record("result", workspace=str(workspace.root), name=CAP_QUESTION, outcome=outcome, output=said)
     request = Selection(message=GO_ON, session=caller.session or DEFAULT_SESSION, scope=caller.scope)
     request.cwd, request.visiting = caller.cwd if caller.cwd.is_dir() else workspace.scratch, True
+    request.approval = answer_at(outcome, pending)
     options = replace(turn, allow=caller.allow, past_cap=pending.question.subject)
     return take_turn(workspace, request, options, f"turn-approval-{pending.id}").record()
 
 
-def _settle(workspace: Workspace, approval_id: str, choice: Choice, turn: TurnOptions) -> Json:
+def _settle(workspace: Workspace, claim: Claim, turn: TurnOptions) -> Json:
     events, control = Events(workspace, listener=turn.listener), Control(None, turn.stop_requested)
-    approve = choice != "deny"
-    settled = settle(workspace, approval_id, approve=approve, remember=choice, events=events, control=control)
+    turn_id = f"turn-approval-{claim.pending.id}"
+    settled = settle(workspace, claim, _caller_now(workspace, claim.pending.caller, turn_id), events, control)
     caller, outcome, output = settled.caller, settled.result.outcome, settled.result.output
     result = new_record("result", workspace=str(workspace.root), name=settled.name, outcome=outcome, output=output)
 
@@ -70,13 +72,18 @@ def _settle(workspace: Workspace, approval_id: str, choice: Choice, turn: TurnOp
     if caller.session and settled.approved and not settled.result.attempts:
         warn(output)  # The model may not pass it on.
 
+    if caller.job_folder or caller.session is None:
+        claim.finish()
     if caller.job_folder:
         # Only the run itself knows its budget, its commits and where its result goes.
         run_id = caller.job_folder.name
         if not (caller.job_folder / RUN_FILE).exists() or load_run(workspace, run_id).status != "pending":
             return result
-        with _keeping_the_result(workspace, settled, requeue(workspace, run_id).turn_id):
+        turn_id = requeue(workspace, run_id).turn_id
+        try:
             run = execute_run(workspace, run_id, stop=turn.stop_requested, ask=turn.ask, news=_news(settled))
+        finally:
+            _keep_result(workspace, settled, turn_id, {})
         return result | {"run": run_record(workspace, run)}
     if caller.session is None:
         return result
@@ -85,27 +92,49 @@ def _settle(workspace: Workspace, approval_id: str, choice: Choice, turn: TurnOp
     request.cwd, request.visiting = caller.cwd if caller.cwd.is_dir() else workspace.scratch, True
     if caller.report_to:  # It is still a scheduled task, with no more rights for having been answered.
         turn = replace(turn, unattended=True, may_be_quiet=True, is_silence=is_quiet, report_to=caller.report_to)
-    with _keeping_the_result(workspace, settled, turn_id := f"turn-approval-{settled.id}"):
+    ending: dict[str, str | None] = {}
+    try:
         reply = take_turn(workspace, request, replace(turn, allow=caller.allow), turn_id)
+        ending = {"status": reply.status, "code": reply.code, "reason": reply.reason}
+    except WolfError as error:
+        ending = {
+            "status": "stopped" if error.code == "stopped" else "failed",
+            "code": error.code,
+            "reason": str(error),
+        }
+        raise
+    finally:
+        _keep_result(workspace, settled, turn_id, ending)
+        claim.finish()
     if caller.report_to and (reply.status != "ok" or not is_quiet(reply.text)):
         outbox.send_reply(workspace, reply.record(), to=caller.report_to)
     reply.tool_calls.insert(0, CallMade(settled.name, settled.arguments, outcome))
     return reply.record()
 
 
-@contextmanager
-def _keeping_the_result(workspace: Workspace, settled: Settled, turn_id: str) -> Iterator[None]:
+def _caller_now(workspace: Workspace, caller: Caller, next_turn: str) -> Caller:
+    """Changes that joined a turn which has been undone would read as undone too, and could never be."""
+    checkpoints = list_checkpoints(workspace, caller.session)
+    if any(each["turn_id"] == caller.turn_id and each["undone"] for each in checkpoints):
+        return replace(caller, turn_id=next_turn)
+    return caller
+
+
+def _keep_result(workspace: Workspace, settled: Settled, turn_id: str, ending: dict[str, str | None]) -> None:
     """A turn that gets no answer is taken back, and would take the call's result with it."""
-    try:
-        yield
-    finally:
-        session = Session(workspace, settled.caller.session or DEFAULT_SESSION)
-        if session.file.exists() and not session.turn_entries(turn_id):
-            news = _news(settled)
-            text = "\n".join([news.message, *(attached["text"] for attached in news.attachments)])
-            add_notice(
-                session, f"approval-{settled.id}", text, outside=settled.caller.tainted or settled.result.outside
-            )
+    session = Session(workspace, settled.caller.session or DEFAULT_SESSION)
+    if session.file.exists() and not session.turn_entries(turn_id):
+        news, answer = _news(settled), _answer(settled)
+        if ending:
+            answer["failure"] = workspace.secrets.redact(ending)
+        text = "\n".join([news.message, *(attached["text"] for attached in news.attachments)])
+        outside = settled.caller.tainted or settled.result.outside
+        add_notice(session, f"approval-{settled.id}", text, outside=outside, approval=answer)
+
+
+def _answer(settled: Settled) -> Answered:
+    answer = "approved" if settled.approved else "denied"
+    return Answered(id=settled.id, tool=settled.name, answer=answer, outcome=settled.outcome)
 
 
 def _news(settled: Settled) -> Selection:
@@ -118,9 +147,11 @@ def _news(settled: Settled) -> Selection:
     if settled.caller.tainted:
         attachments, call = [{"name": "the call", "text": call, "outside": True}], settled.name
     if not settled.approved:
-        return Selection(message=f"(The owner denied {call}. Carry on without it.)", attachments=attachments)
+        message = f"(The owner denied {call}. Carry on without it.)"
+        return Selection(message=message, attachments=attachments, approval=_answer(settled))
     ending = f"and it has now run: {result.outcome}" if result.attempts else "but it did not run"
     if settled.interrupted:
         ending = "and it was interrupted as it ran, so it may be partly done"
     attachments.append({"name": f"result of {settled.name}", "text": result.output, "outside": result.outside})
-    return Selection(message=f"(The owner approved {call}, {ending}. Carry on.)", attachments=attachments)
+    message = f"(The owner approved {call}, {ending}. Carry on.)"
+    return Selection(message=message, attachments=attachments, approval=_answer(settled))

@@ -47,6 +47,7 @@ class ToolResult(TypedDict):
     name: str
     outcome: str  # An Outcome, unless a user wrote the message.
     output: str
+    pending: NotRequired[str]  # The id of the approval that the call was left waiting for.
 
 
 class Reasoning(TypedDict):
@@ -93,8 +94,12 @@ def results_of(message: Message) -> list[ToolResult]:
     return [block for block in blocks(message) if block["type"] == "tool_result"]
 
 
-def result_message(call: ToolCall, outcome: str, output: str, images: Iterable[Image] = ()) -> Message:
+def result_message(
+    call: ToolCall, outcome: str, output: str, images: Iterable[Image] = (), pending: str | None = None
+) -> Message:
     result = ToolResult(type="tool_result", id=call["id"], name=call["name"], outcome=outcome, output=output)
+    if pending:
+        result["pending"] = pending
     return Message(role="tool", content=[result, *images])
 
 

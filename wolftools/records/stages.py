@@ -34,6 +34,16 @@ class Skill(TypedDict):
     score: NotRequired[float]
 
 
+class Answered(TypedDict):
+    """How an approval ended, on the session's entry that tells the model."""
+
+    id: str
+    tool: str
+    answer: str | None  # "approved" or "denied"; None if nobody gave one.
+    outcome: str  # success, failed, interrupted, not_run, denied or unanswered.
+    failure: NotRequired[dict[str, str | None]]  # The status, code and reason of a next turn that got no answer.
+
+
 class Address(Struct, kw_only=True):
     """Where a record belongs."""
 
@@ -66,6 +76,7 @@ class Request(Address, kw_only=True):
     # These two stay in this process: a record that is piped in cannot choose a folder.
     cwd: Path | None = None  # Where tools run.
     visiting: bool = False  # The session does not keep `cwd` as its folder.
+    approval: Answered | None = None  # If the message tells of one. Nor can a record set this.
 
     @property
     def directory(self) -> Path:
@@ -85,7 +96,7 @@ class Request(Address, kw_only=True):
         unset = ["outside", "new", "literal", "piped", "now", "bare", "snapshot", "taint_source"]
         unset += ["thresholds", "left_out", "reset", "forget_epoch"] if fields.get("bare") else []
         extra = fields.pop("extra")
-        del fields["cwd"], fields["visiting"]
+        del fields["cwd"], fields["visiting"], fields["approval"]
         return new_record(self.TYPE) | {k: v for k, v in fields.items() if v or k not in unset} | dict(extra)
 
 
@@ -127,7 +138,7 @@ class ContextRecord(Selection, kw_only=True):
 
 
 STAGES: dict[str, type[Request]] = {"request": Request, "selection": Selection, "context": ContextRecord}
-_KNOWN = {"wolf", "type", *ContextRecord.__struct_fields__} - {"extra", "cwd", "visiting"}
+_KNOWN = {"wolf", "type", *ContextRecord.__struct_fields__} - {"extra", "cwd", "visiting", "approval"}
 
 
 @dataclass(frozen=True)

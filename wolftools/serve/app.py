@@ -19,7 +19,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from wolftools.base.errors import InputError, LimitError, WolfError
 from wolftools.records.pipe import new_record
 from wolftools.serve.exchange import ApiRequest, error_response, json_response, read_body
-from wolftools.serve.routes import activity, files, inbox, sessions, settings, turns, webhooks
+from wolftools.serve.routes import activity, conversations, files, inbox, sessions, settings, turns, webhooks
 from wolftools.serve.running import Turns, public_error
 from wolftools.workspace.paths import Workspace
 
@@ -44,7 +44,9 @@ ROUTES: dict[str, dict[str, Handler]] = {
     "/api/sessions/{name:path}/compact": {"POST": sessions.compact},
     "/api/sessions/{name:path}/rename": {"POST": sessions.rename},
     "/api/sessions/{name:path}/restore": {"POST": lambda call: call.agent.restore_session(call.name)},
-    "/api/sessions/{name:path}": {"GET": sessions.history, "DELETE": lambda call: call.agent.remove_session(call.name)},
+    "/api/sessions/{name:path}": {"GET": sessions.history, "DELETE": sessions.remove},
+    "/api/conversations/{name:path}": {"GET": conversations.state},
+    "/api/subjobs/{name:path}": {"GET": conversations.subjobs},
     "/api/pulse": {"GET": inbox.pulse},
     "/api/inbox": {"GET": inbox.waiting},
     "/api/inbox/read": {"GET": inbox.already_read, "POST": inbox.mark_read},

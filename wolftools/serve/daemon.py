@@ -13,6 +13,7 @@ from wolftools.models.client import warm_up
 from wolftools.serve.access import ADDRESS, lasting_token, registered
 from wolftools.serve.app import create_app
 from wolftools.serve.running import Turns
+from wolftools.tools.approvals import close_dead_claims
 from wolftools.workspace.paths import Workspace
 
 GRACE_SECONDS = 5  # For clients that are slow to take their last answer.
@@ -46,6 +47,7 @@ def serve(workspace: Workspace, port: int | None, on_listening: Callable[[int, s
     server = _Server(config, turns)
     for ending in (signal.SIGINT, signal.SIGTERM):
         signal.signal(ending, server.handle_exit)  # uvicorn sends it again when done, which must not kill us.
+    close_dead_claims(workspace)  # Its last run may have been killed.
     warm_up()
     gc.freeze()
     gc.set_threshold(2000)  # Commands put off collecting garbage, which a daemon must not.

@@ -12,9 +12,11 @@ from itertools import count
 from weakref import WeakValueDictionary
 
 from wolftools.agent.local import LocalAgent
+from wolftools.agent.settling import carry_out
 from wolftools.base.errors import InputError, WolfError, from_os_error
 from wolftools.base.jsontext import Json
 from wolftools.records.pipe import error_record, new_record, passed_through
+from wolftools.tools.approvals import Claim, close_dead_claims
 from wolftools.turn.options import TurnOptions
 from wolftools.workspace.paths import Workspace
 
@@ -32,6 +34,7 @@ class LiveTurn:
         self.id, self.work = id, work
         self.session: str | None = request.get("session") if waits else None  # Whose queue it joins.
         self.records = [new_record("turn", id=id, session=request.get("session"), message=request.get("message"))]
+        self.warnings: list[str] = []
         self.cause = passed_through(request)
         self.stop = threading.Event()
         self.done = asyncio.Event()
@@ -39,13 +42,15 @@ class LiveTurn:
 
     def add(self, record: Json) -> None:
         self.records.append(record)
+        if record.get("event") == "warning":
+            self.warnings.append(record["data"]["message"])
         self._grown.set()
         self._grown = asyncio.Event()
 
     def finish(self, outcome: Json) -> None:
         del self.work  # It holds the attachments.
         self.done.set()
-        self.add(outcome)
+        self.add(outcome | {"warnings": self.warnings} if self.warnings else outcome)
 
     async def follow(self, number: int) -> AsyncIterator[tuple[int, Json] | None]:
         """The numbered records from `number` on, with None whenever there has been none for a while."""
@@ -72,13 +77,21 @@ class Turns:
         self._closing = False
         self._ended = count(1)
 
-    def start(self, turn: LiveTurn) -> None:
+    def check_open(self) -> None:
         if self._closing:
             raise WolfError(f"{COMMAND} is shutting down; send it again once it is back", code="closing")
+
+    def start(self, turn: LiveTurn) -> None:
+        self.check_open()
         self._under_way[turn] = asyncio.create_task(self._run(turn))
 
     def under_way(self) -> list[LiveTurn]:
         return list(self._under_way)
+
+    def warnings(self, session: str) -> dict[str, list[str]]:
+        """By the id of the turn, oldest first."""
+        turns = [*self._finished.copy(), *self.under_way()]
+        return {turn.id: list(turn.warnings) for turn in turns if turn.session == session and turn.warnings}
 
     def find(self, id: str) -> LiveTurn:
         for turn in (*self._under_way, *reversed(self._finished)):
@@ -125,6 +138,20 @@ class DaemonAgent(LocalAgent):
         in_any_process = super().stop(session)
         return self._turns.stop(session) or in_any_process
 
+    def carry_out(self, claim: Claim, options: TurnOptions) -> Json:
+        """An answer counts when it is given, and is carried out when its session is free."""
+        if options.stop_requested():
+            with claim:
+                pass  # Left as it is, it is closed as one that never ran.
+            close_dead_claims(self._workspace)
+            raise not_begun()
+        with self._warnings_as_events(None, options):
+            return carry_out(self._workspace, claim, options)
+
+
+def not_begun() -> WolfError:
+    return WolfError("the turn was stopped before it began", code="stopped")
+
 
 def public_error(failure: Exception) -> WolfError:
     """What a client is told. The text of a bug of ours may hold anything, so it goes to the daemon's log alone."""
@@ -137,8 +164,6 @@ def public_error(failure: Exception) -> WolfError:
 
 def _perform(turn: LiveTurn, listener: Callable[[Json], None]) -> Json:
     try:
-        if turn.stop.is_set():
-            raise WolfError("the turn was stopped before it began", code="stopped")
         return turn.work(TurnOptions(listener=listener, attended=True, stop_requested=turn.stop.is_set))
     except Exception as failure:  # Whoever waits for the turn must be told, even of a bug.
         if not isinstance(failure, WolfError | OSError):

@@ -21,6 +21,7 @@ from wolftools.base.names import timed_id
 from wolftools.base.state import State, checked, load_cache, save_state
 from wolftools.base.text import byte_length, fit_middle
 from wolftools.records.messages import Message, calls_of, closing_results
+from wolftools.records.stages import Answered
 from wolftools.sessions.session import Session, is_mid_turn
 from wolftools.workspace.paths import Workspace, entries, file_stamp
 
@@ -33,19 +34,22 @@ SOURCE = "a message that was sent to this conversation"
 class Notice(State):
     text: str
     outside: bool
+    approval: Answered | None = None
 
 
-def add_notice(session: Session, key: str, text: str, *, outside: bool) -> None:
+def add_notice(session: Session, key: str, text: str, *, outside: bool, approval: Answered | None = None) -> None:
     """Put it in the session's history, once per `key`: now, or if a turn is running, before the next."""
-    leave_notice(session.workspace, f"session:{session.name}", key, text, outside=outside)
+    leave_notice(session.workspace, f"session:{session.name}", key, text, outside=outside, approval=approval)
     take_notices_if_idle(session)
 
 
-def leave_notice(workspace: Workspace, destination: str, key: str, text: str, *, outside: bool) -> None:
+def leave_notice(
+    workspace: Workspace, destination: str, key: str, text: str, *, outside: bool, approval: Answered | None = None
+) -> None:
     """`destination` is CHANNEL:ADDRESS or session:NAME. `key` names a file, and a repeat changes nothing."""
     folder = _folder(workspace, destination)
     text = fit_middle(workspace.secrets.redact(text), TOKENS, "it was sent whole")
-    save_state(folder / f"{key}.json", Notice(text, outside))
+    save_state(folder / f"{key}.json", Notice(text, outside, approval))
     for path in _oldest_first([folder])[:-MOST_WAITING]:
         path.unlink(missing_ok=True)
 
@@ -54,6 +58,12 @@ def destinations_of(session: Session) -> list[str]:
     """Its own name, and each chat that it is tagged with."""
     chats = (f"{tag.removesuffix('chat')}{address}" for tag, address in session.tags().items() if tag.endswith(":chat"))
     return [f"session:{session.name}", *chats]
+
+
+def waiting_notices(session: Session) -> list[Notice]:
+    """Those that were left for it by name."""
+    paths = _oldest_first([_folder(session.workspace, f"session:{session.name}")])
+    return list(filter(None, (load_cache(path, Notice) for path in paths)))
 
 
 def take_notices(session: Session) -> None:
@@ -65,6 +75,8 @@ def take_notices(session: Session) -> None:
         turn_id = f"notice-{path.stem}"
         if (notice := load_cache(path, Notice)) and not session.turn_entries(turn_id):
             mark: Json = {"outside": True, "taint_source": SOURCE} if notice.outside else {"outside": False}
+            if notice.approval:
+                mark["approval"] = notice.approval
             session.append("message", turn_id=turn_id, message={"role": "assistant", "content": notice.text}, **mark)
         path.unlink(missing_ok=True)
 

@@ -19,6 +19,7 @@ from wolftools.base.state import Misfit, State, checked
 from wolftools.base.text import byte_length
 from wolftools.records.messages import Message, check_message
 from wolftools.records.scope import DEFAULT_SESSION as DEFAULT_SESSION
+from wolftools.records.stages import Answered
 from wolftools.workspace.paths import Workspace, file_stamp
 
 OUTSIDE_THE_TREE = ("session", "tags")
@@ -40,6 +41,8 @@ class Entry(TypedDict, total=False):
     timestamp: str | None
     snapshot: str | None
     cwd: str | None
+    approval: Answered | None
+    attached: list[str] | None
     tags: dict[str, str] | None
     sent: dict[str, str | int | list[str]] | None
 

@@ -1,9 +1,12 @@
-"""Calls that wait for the owner, in `store/approvals/`. Renaming one's file claims it."""
+"""Calls that wait for the owner, in `store/approvals/`. Renaming one's file claims it.
+
+A claim's name says how far it has come, and stays until the conversation knows how the call ended.
+"""
 
 import os
 import re
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from datetime import datetime, timedelta
 from pathlib import Path
 
@@ -12,20 +15,34 @@ from msgspec import Struct, field, structs
 from wolftools.base.errors import InputError, warn
 from wolftools.base.files import read_json
 from wolftools.base.jsontext import Json
-from wolftools.base.locks import Busy, give_up, is_held, locked, take
+from wolftools.base.locks import is_held, locked, take
 from wolftools.base.state import State, checked, save_state
 from wolftools.records.pipe import new_record
-from wolftools.sessions.incoming import add_notice
-from wolftools.sessions.session import Session
-from wolftools.tools.caller import Caller, Question, Result
+from wolftools.records.stages import Answered
+from wolftools.sessions.incoming import add_notice, waiting_notices
+from wolftools.sessions.session import Session, entries_backward
+from wolftools.tools.caller import Caller, Choice, Question, Result
 from wolftools.tools.mcp import asker
 from wolftools.tools.run.results import Journal
 from wolftools.workspace.events import Events
-from wolftools.workspace.paths import Workspace
+from wolftools.workspace.paths import Workspace, entries
 from wolftools.workspace.queue import tell_owner
 
 WAITING_DAYS = 90
 INTERRUPTED_DAYS = 30
+
+# By the stage at which a claim was left: the owner's answer, how the call ended, and the words for it.
+_CUT_SHORT = "was approved and then cut short, and may have partly run"
+_ENDINGS = {
+    "closing": (None, "unanswered", "was closed unanswered, and never ran"),
+    "denied": ("denied", "denied", "was denied, and never ran"),
+    "approved": ("approved", "not_run", "was approved, but was stopped before it began, and never ran"),
+    "running": ("approved", "interrupted", _CUT_SHORT),
+    "interrupted": ("approved", "interrupted", _CUT_SHORT),
+    "not_run": ("approved", "not_run", "was approved, but could not run"),
+    "success": ("approved", "success", "was approved and ran with success, but its output is lost"),
+    "failed": ("approved", "failed", "was approved, ran and failed, and its output is lost"),
+}
 
 
 class _InWorkspace(Struct):
@@ -90,6 +107,57 @@ class Settled(Struct, frozen=True):
     result: Result
     interrupted: bool = False
 
+    @property
+    def outcome(self) -> str:
+        if not self.approved:
+            return "denied"
+        if self.interrupted:
+            return "interrupted"
+        if not self.result.attempts:
+            return "not_run"
+        return "success" if self.result.outcome == "success" else "failed"
+
+
+class Claim:
+    """An answer that counts: only one claim on an approval succeeds. With no `choice` it is taken to close it.
+
+    Whoever has one leaves it by a `with` block. If that ends before `finish`, `close_dead_claims` says what is known.
+    """
+
+    def __init__(self, workspace: Workspace, id: str, choice: Choice | None) -> None:
+        self.pending, self.choice = find_pending(workspace, id), choice or "deny"
+        if self.choice not in self.pending.question.choices:
+            raise InputError(f"approval {id} cannot be remembered that way; approve it once")
+        self._workspace, self._path, self.stage = workspace, _file(workspace, "pending", id), "pending"
+        (workspace.store / "approvals/claimed").mkdir(exist_ok=True)
+        try:
+            self._held = open(self._path, "rb")  # noqa: SIM115
+            take(self._held.fileno(), self._refuse)  # Tells a live claim from a dead one.
+            self.reach({None: "closing", "deny": "denied"}.get(choice, "approved"))
+        except FileNotFoundError:
+            raise _not_pending(workspace, id) from None
+
+    def __enter__(self) -> "Claim":
+        return self
+
+    def __exit__(self, kind: object, failure: BaseException | None, traceback: object) -> None:
+        with self._held:
+            if isinstance(failure, Exception) and self.stage in ("approved", "closing"):
+                self._path.rename(_file(self._workspace, "pending", self.pending.id))  # Nothing ran, so it asks again.
+
+    def reach(self, stage: str) -> None:
+        self._path = self._path.rename(_file(self._workspace, "claimed", f"{self.pending.id}.{stage}"))
+        self.stage = stage
+
+    def finish(self) -> None:
+        """Whoever waited for the call has been told."""
+        self._path.unlink(missing_ok=True)
+        self.stage = "finished"
+
+    def _refuse(self) -> None:
+        self._held.close()
+        raise _not_pending(self._workspace, self.pending.id)
+
 
 def keep_pending(workspace: Workspace, question: Question, caller: Caller) -> Pending:
     """Store a call for later. The same call from the same place is kept once."""
@@ -123,17 +191,33 @@ def list_pending(workspace: Workspace) -> list[Pending]:
 
 @contextmanager
 def claimed(workspace: Workspace, id: str) -> Iterator[None]:
-    """Only one claim succeeds. If the block is interrupted, the claim stays, so the call never runs again."""
-    claim, waiting = _file(workspace, "claimed", id), _file(workspace, "pending", id)
-    claim.parent.mkdir(exist_ok=True)
-    with ExitStack() as holding:
-        try:
-            take(holding.enter_context(open(waiting, "rb")).fileno(), give_up)  # Tells a live claim from a dead one.
-            waiting.rename(claim)
-        except (FileNotFoundError, Busy):
-            raise _not_pending(workspace, id) from None
+    """To close an approval that nobody has answered."""
+    with Claim(workspace, id, None) as claim:
         yield
-        claim.unlink(missing_ok=True)
+        claim.finish()
+
+
+def claims(workspace: Workspace) -> list[tuple[Pending, str]]:
+    """The approvals that are answered and not yet over, each with its stage."""
+    found = []
+    for path in _claim_files(workspace):
+        with suppress(InputError):  # It has just moved on.
+            found.append((_read(workspace, path), _stage_of(path)))
+    return found
+
+
+def answer_at(stage: str, pending: Pending) -> Answered:
+    """What a claim comes to, if it gets no further."""
+    answer, outcome, _ = _ENDINGS[stage]
+    return Answered(id=pending.id, tool=pending.question.tool, answer=answer, outcome=outcome)
+
+
+def recorded_answers(session: Session) -> Iterator[Answered]:
+    """Those on any branch, and those on their way in. The latest first."""
+    yield from (notice.approval for notice in waiting_notices(session) if notice.approval)
+    for _, entry in entries_backward(session.file, containing='"approval":'):
+        if entry.get("approval"):
+            yield entry["approval"]
 
 
 def expire_approvals(workspace: Workspace, now: datetime) -> None:
@@ -142,7 +226,7 @@ def expire_approvals(workspace: Workspace, now: datetime) -> None:
         with suppress(InputError, ValueError):
             if now - datetime.fromisoformat(pending.created).astimezone() > timedelta(WAITING_DAYS):
                 with claimed(workspace, pending.id):
-                    _close(workspace, pending, "unanswered", f"went unanswered for {WAITING_DAYS} days, and never ran")
+                    _close(workspace, pending, "closing", f"went unanswered for {WAITING_DAYS} days, and never ran")
     close_dead_claims(workspace)
     for path in (workspace.store / "approvals/interrupted").glob("*.json"):
         with suppress(OSError):
@@ -151,27 +235,48 @@ def expire_approvals(workspace: Workspace, now: datetime) -> None:
 
 
 def close_dead_claims(workspace: Workspace) -> None:
-    for path in (workspace.store / "approvals/claimed").glob("*.json"):
+    """The call of a claim that nobody holds never runs again."""
+    for path in _claim_files(workspace):
         with suppress(InputError, OSError):
-            pending = _read(workspace, path)
-            if not is_held(path) and path.exists() and not _is_busy(workspace, pending):
-                _close(workspace, pending, "interrupted", "was cut short as it was settled, and may have partly run")
+            pending, stage = _read(workspace, path), _stage_of(path)
+            if is_held(path) or not path.exists():
+                continue
+            if not _is_recorded(workspace, pending):
+                _close(workspace, pending, stage, _ENDINGS[stage][2])
+            if stage == "running":
                 (closed := _file(workspace, "interrupted", pending.id)).parent.mkdir(exist_ok=True)
                 path.rename(closed)
+            else:
+                path.unlink()
 
 
-def _is_busy(workspace: Workspace, pending: Pending) -> bool:
-    return bool(pending.caller.session and Session(workspace, pending.caller.session).is_busy())
+def _claim_files(workspace: Workspace) -> list[Path]:
+    return sorted((workspace.store / "approvals/claimed").glob("*.json"))
 
 
-def _close(workspace: Workspace, pending: Pending, outcome: str, what: str) -> None:
+def _stage_of(claim: Path) -> str:
+    """An older version's claim has none in its name."""
+    stage = claim.stem.partition(".")[2]
+    return stage if stage in _ENDINGS else "running"
+
+
+def _is_recorded(workspace: Workspace, pending: Pending) -> bool:
+    name = pending.caller.session
+    return bool(name and any(answer["id"] == pending.id for answer in recorded_answers(Session(workspace, name))))
+
+
+def _close(workspace: Workspace, pending: Pending, stage: str, what: str) -> None:
     question, caller, events = pending.question, pending.caller, Events(workspace)
     text = f"Approval {pending.id} ({question.tool}, asked on {pending.created[:10]}) {what}."
-    tell_owner(workspace, text, key=f"approval {pending.id} closed")
-    if caller.session and Session(workspace, caller.session).file.exists() and not _is_busy(workspace, pending):
-        add_notice(Session(workspace, caller.session), f"approval-{pending.id}", text, outside=False)
-    Journal(workspace, events).note(question.tool, question.arguments, outcome, Result("failed", text))
-    events.emit("approval.closed", id=pending.id, tool=question.tool, outcome=outcome)
+    answer = answer_at(stage, pending)
+    if stage != "denied":
+        tell_owner(workspace, text, key=f"approval {pending.id} closed")
+    if caller.session and Session(workspace, caller.session).file.exists():
+        add_notice(Session(workspace, caller.session), f"approval-{pending.id}", text, outside=False, approval=answer)
+    if stage in ("closing", "approved", "running"):  # At any other, the call has had its line.
+        outcome = "failed" if stage == "approved" else answer["outcome"]
+        Journal(workspace, events).note(question.tool, question.arguments, outcome, Result("failed", text))
+    events.emit("approval.closed", id=pending.id, tool=question.tool, outcome=answer["outcome"])
 
 
 def find_pending(workspace: Workspace, id: str) -> Pending:
@@ -181,8 +286,12 @@ def find_pending(workspace: Workspace, id: str) -> Pending:
 
 
 def _not_pending(workspace: Workspace, id: str) -> InputError:
-    if id.isalnum() and len(id) <= 32 and any(_file(workspace, s, id).exists() for s in ("claimed", "interrupted")):
+    names = entries(workspace.store / "approvals/claimed") + entries(workspace.store / "approvals/interrupted")
+    stage = next((_stage_of(Path(name)) for name in names if name.partition(".")[0] == id), None)
+    if stage == "running":
         problem = f"approval {id} is running, or was interrupted with its outcome unknown; it will not run again"
+    elif stage:
+        problem = f"approval {id} was {_ENDINGS[stage][0] or 'closed'} already; that answer stands"
     else:
         problem = f"no approval {id[:40]!r} is pending; it may be settled already. See: wolf-tool pending"
     return InputError(problem, code="not_pending")
@@ -203,4 +312,5 @@ def _read(workspace: Workspace, path: Path) -> Pending:
     if isinstance(subject := stored.question.subject, _InWorkspace):
         question["subject"] = f"{workspace.root}/{subject.in_workspace}"
     caller |= {key: workspace.root / caller[key] for key in ("cwd", "job_folder") if caller[key]}
-    return Pending(path.stem, stored.created, Question(**question), Caller(**caller), stored.environment)
+    id = path.stem.partition(".")[0]
+    return Pending(id, stored.created, Question(**question), Caller(**caller), stored.environment)

@@ -21,7 +21,7 @@ from wolftools.base.names import random_id
 from wolftools.base.paths import one_look
 from wolftools.records.messages import INTERRUPTED, Outcome, ToolCall
 from wolftools.tools import hooks
-from wolftools.tools.approvals import Settled, claimed, find_pending, keep_pending
+from wolftools.tools.approvals import Claim, Settled, keep_pending
 from wolftools.tools.caller import WAITING, AlreadyWaiting, Ask, Caller, Choice, NotKept, Question, Result
 from wolftools.tools.gate.effects import effect_of
 from wolftools.tools.gate.project_files import trusted_project
@@ -413,25 +413,23 @@ class Toolbox:
         return result if outcome == "failed" else replace(result, output=f"{outcome.capitalize()}: {result.output}")
 
 
-def settle(
-    workspace: Workspace, id: str, *, approve: bool, remember: Choice = "once", events: Events, control: Control
-) -> Settled:
-    """Answer a pending approval, and run its call if approved: at most once, whoever else tries."""
-    pending = find_pending(workspace, id)
-    question, caller = pending.question, pending.caller
-    if approve and remember not in question.choices:
-        raise InputError(f"approval {id} cannot be remembered that way; approve it once")
+def settle(workspace: Workspace, claim: Claim, caller: Caller, events: Events, control: Control) -> Settled:
+    """Carry out the answer to an approval: run its call if that was approved."""
+    id, question, approve = claim.pending.id, claim.pending.question, claim.choice != "deny"
     catalog = load_catalog(workspace, events)
     if question.tool not in catalog.tools:
         question = _with_current_tool(question)
     toolbox = Toolbox(workspace, catalog, events, control, None)
-    with claimed(workspace, id):
-        try:
-            result, interrupted = toolbox.answer(question, caller, remember if approve else "deny"), False
-        except (Stopped, KeyboardInterrupt):
-            result, interrupted = Result("failed", INTERRUPTED, attempts=1), True
+    if approve:
+        claim.reach("running")
+    try:
+        result, interrupted = toolbox.answer(question, caller, claim.choice), False
+    except (Stopped, KeyboardInterrupt):
+        result, interrupted = Result("failed", INTERRUPTED, attempts=1), True
+    settled = Settled(id, question.tool, question.arguments, caller, approve, result, interrupted)
+    claim.reach(settled.outcome)
     events.emit("approval.settled", id=id, tool=question.tool, approved=approve, outcome=result.outcome)
-    return Settled(id, question.tool, question.arguments, caller, approve, result, interrupted)
+    return settled
 
 
 def _with_current_tool(question: Question) -> Question:

@@ -39,7 +39,7 @@ from wolftools.turn.loop import Loop, Stream
 from wolftools.turn.options import TurnOptions
 from wolftools.turn.recording import Recording, SessionRecording, announce_end
 from wolftools.workspace.events import Events
-from wolftools.workspace.paths import Workspace
+from wolftools.workspace.paths import Workspace, entries
 
 if TYPE_CHECKING:
     from wolftools.turn.actions import Actions
@@ -100,6 +100,10 @@ def _session_lock(session: Session, options: TurnOptions) -> Iterator[None]:
 
     with locked(session.turn_lock, while_waiting):
         close_interrupted(session)
+        if entries(session.workspace.store / "approvals/claimed"):
+            from wolftools.tools.approvals import close_dead_claims  # Few turns meet one.
+
+            close_dead_claims(session.workspace)  # Or the model would think that the call still waits.
         take_notices(session)
         yield
 
@@ -151,9 +155,9 @@ def _recorded_turn(session: Session, given: Request, options: TurnOptions, turn_
     return reply
 
 
-def _recorded_reply(session: Session, request: Request, entries: list[Json], end: Json) -> Reply:
+def _recorded_reply(session: Session, request: Request, recorded: list[Json], end: Json) -> Reply:
     """The reply of a turn that ended, announced again in case the crash came first."""
-    messages = session.messages_in(entries)
+    messages = session.messages_in(recorded)
     outcomes = {result["id"]: result["outcome"] for message in messages for result in results_of(message)}
     reply = Reply.read(end | request.passed_through())
     reply.text = next((text_of(message) for message in reversed(messages) if message["role"] == "assistant"), "")

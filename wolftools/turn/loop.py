@@ -203,7 +203,7 @@ class Loop:
         if result.outside:
             self.conversation.taint(from_call(call))
         output = result.output + self._repeats.warning(call, result)
-        self._add(result_message(call, result.outcome, output, result.images))
+        self._add(result_message(call, result.outcome, output, result.images, result.pending))
         self.recording.progress(made, self.steps)
         if result.pending and result.pending not in self.reply.pending:
             self.reply.pending.append(result.pending)

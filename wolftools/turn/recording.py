@@ -76,9 +76,15 @@ class SessionRecording(Recording):
         if self.context.reset:
             self.session.append("reset", durable=False, turn_id=self.turn_id, reason=self.context.reset)
         first, *others = self.conversation.current
-        folder = {} if self.context.visiting else {"cwd": self.workspace.relative(self.context.directory)}
         # A turn that is killed has no end, and the next must still know what it sent.
-        self._began = self._append(first, folder | {"sent": self.conversation.sent()})["timestamp"]
+        opening: Json = {"sent": self.conversation.sent()}
+        if not self.context.visiting:
+            opening["cwd"] = self.workspace.relative(self.context.directory)
+        if self.context.approval:
+            opening["approval"] = self.context.approval
+        if names := _names_of(self.context.attachments):
+            opening["attached"] = names
+        self._began = self._append(first, opening)["timestamp"]
         for message in others:
             self._append(message, {})
         self.queue.open()
@@ -189,6 +195,11 @@ class SessionRecording(Recording):
     def _announce(self, event: str, **data: object) -> None:
         about = _about(self.session, self.context) | {"turn_id": self.turn_id, "outside": self.conversation.tainted}
         announce(self.workspace, event, about | data)
+
+
+def _names_of(attachments: list[object]) -> list[str]:
+    """A context record that was piped in may hold anything there."""
+    return [str(given.get("name", "")) for given in attachments if isinstance(given, dict)]
 
 
 def _task_status(reply: Reply, last: Step) -> Status:

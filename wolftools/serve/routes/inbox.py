@@ -8,6 +8,7 @@ from wolftools.agent import inbox
 from wolftools.base.jsontext import Json
 from wolftools.records.pipe import new_record
 from wolftools.serve.exchange import ApiRequest
+from wolftools.serve.routes.conversations import marks
 from wolftools.sessions.incoming import SteeringQueue
 from wolftools.sessions.session import Session
 from wolftools.workspace.paths import entries, file_stamp
@@ -36,7 +37,7 @@ def pulse(call: ApiRequest) -> Json:
     messages, approvals = count_waiting(str(workspace.root))
     logs = [(name, file_stamp(workspace.conversations / name)) for name in sorted(entries(workspace.conversations))]
     asked = sorted(entries(workspace.store / "approvals/pending"))
-    stamp = crc32(ascii([logs, asked, [turn.id for turn in call.turns.under_way()]]).encode())
+    stamp = crc32(ascii([logs, asked, marks(workspace), [turn.id for turn in call.turns.under_way()]]).encode())
     record = new_record("pulse", messages=messages, approvals=approvals, stamp=f"{stamp:08x}")
     if name := call.query("session"):
         session = Session(workspace, name)

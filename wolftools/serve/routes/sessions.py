@@ -10,6 +10,9 @@ from wolftools.context.macros import expand_macro
 from wolftools.records.pipe import new_record
 from wolftools.serve.exchange import MAX_LISTED, ApiRequest
 from wolftools.sessions.listing import new_session_name
+from wolftools.sessions.session import Session
+
+MOVED_ON = "the conversation has moved on, so nothing was done; look at it again"
 
 
 class Steering(Struct):
@@ -55,14 +58,16 @@ def branch(call: ApiRequest) -> Json:
     target = call.fields().get("target", False)
     if not isinstance(target, str | None):
         raise InputError('give a "target": the id of an entry or a turn, or null to start afresh')
+    check_leaf(call, call.name)
     return _done(call, leaf=call.agent.branch(call.name, target))
 
 
 def undo(call: ApiRequest) -> Json:
+    check_leaf(call, call.name)
     if meant := call.body_as(Undoing).turn_id:
         last = call.agent.entries(call.name, 1)
         if not last or last[0].get("turn_id") != meant:
-            raise InputError("the conversation has moved on, so nothing was undone; look at it again", code="conflict")
+            raise InputError(MOVED_ON, code="conflict")
     return _done(call, undone=call.agent.undo(call.name))
 
 
@@ -77,6 +82,21 @@ def rename(call: ApiRequest) -> Json:
     if asked.title is not None and asked.name is None:
         return call.agent.retitle_session(call.name, asked.title)
     raise InputError('give either a "title" or a "name"')
+
+
+def remove(call: ApiRequest) -> Json:
+    check_leaf(call, call.name)
+    return call.agent.remove_session(call.name)
+
+
+def check_leaf(call: ApiRequest, session: str) -> None:
+    """A client may name the last entry that it showed, or null for none, so as to act on nothing else."""
+    if "leaf" not in (fields := call.fields()):
+        return
+    if any(turn.session == session for turn in call.turns.under_way()):
+        raise InputError("a turn is under way, so nothing was done; wait for it, or stop it", code="busy")
+    if Session(call.workspace, session).leaf() != fields["leaf"]:
+        raise InputError(MOVED_ON, code="conflict")
 
 
 def _done(call: ApiRequest, **fields: Any) -> Json:

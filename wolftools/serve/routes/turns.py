@@ -20,9 +20,10 @@ from wolftools.records.pipe import new_record
 from wolftools.records.stages import Reply, Request
 from wolftools.serve.browsing import Files
 from wolftools.serve.exchange import ApiRequest, outcome_response
-from wolftools.serve.running import LiveTurn
+from wolftools.serve.routes.sessions import check_leaf
+from wolftools.serve.running import LiveTurn, not_begun
 from wolftools.sessions.session import DEFAULT_SESSION
-from wolftools.tools.approvals import find_pending, list_pending
+from wolftools.tools.approvals import Claim, find_pending, list_pending
 from wolftools.turn.options import TurnOptions
 from wolftools.workspace.paths import Workspace
 
@@ -48,13 +49,15 @@ class Settling(Struct):
 
 async def start(call: ApiRequest) -> Response:
     turn = await run_in_threadpool(_requested_turn, call)
+    if turn.session:
+        check_leaf(call, turn.session)  # Here in the event loop, so that of two alike only one starts.
     call.turns.start(turn)
     return await _answer(call, turn)
 
 
 async def settle(call: ApiRequest) -> Response:
-    turn = await run_in_threadpool(_settling_turn, call)
-    call.turns.start(turn)
+    call.turns.check_open()
+    call.turns.start(turn := _settling_turn(call))  # Nothing is awaited, so no claim is left without its turn.
     return await _answer(call, turn)
 
 
@@ -111,6 +114,8 @@ def _requested_turn(call: ApiRequest) -> LiveTurn:
     typed = requested(speaker, request)
 
     def work(options: TurnOptions) -> Json:
+        if options.stop_requested():
+            raise not_begun()
         result = respond(workspace, speaker, typed, request) if typed else request
         if isinstance(result, Reply):
             return result.record()
@@ -135,9 +140,10 @@ def _settling_turn(call: ApiRequest) -> LiveTurn:
     choice, model = sent.choice, sent.model or None
     if choice not in question.choices:
         raise InputError(f'approval {id} needs a "choice" of {", ".join(question.choices)}')
+    claim = Claim(call.workspace, id, choice)
 
     def work(options: TurnOptions) -> Json:
-        return call.agent.settle(id, choice, replace(options, model=model))
+        return call.agent.carry_out(claim, replace(options, model=model))
 
     return LiveTurn(f"approval-{id}", {"session": question.session}, work)
 

@@ -1,7 +1,7 @@
 // The files that a turn changed: their diff, and undoing it.
 
 import * as api from "../lib/api.js";
-import { toast } from "../lib/dialogs.js";
+import { confirm, toast } from "../lib/dialogs.js";
 import { button, diff, fill, h } from "../lib/dom.js";
 import { plural, visible } from "../lib/format.js";
 import { relative } from "../lib/routes.js";
@@ -15,8 +15,16 @@ export function changesRow(turn, checkpoints, refresh) {
   const names = [...own.paths.map((path) => path.split("/").pop()), ...own.actions].join(", ");
   const count = plural(own.paths.length + own.actions.length, own.actions.length ? "item" : "file");
 
-  async function restore(target, done) {
-    const restored = await api.post(api.path`checkpoints/${target}/undo`);
+  /** The daemon refuses it unless the checkpoint is still as it was shown. */
+  async function restore({ turn_id, version }, done) {
+    const ask = (force) => api.post(api.path`checkpoints/${turn_id}/undo`, { version, force });
+    const restored = await ask(false).catch(async (error) => {
+      await refresh();
+      if (error.code !== "collision") throw error;
+      const detail = `So far ${error.message.split("; ")[0]}. What is overwritten is kept, and can be brought back.`;
+      return (await confirm("Overwrite the later changes?", detail, "Overwrite them")) && ask(true);
+    });
+    if (!restored) return;
     const [left, back] = [true, false].map((skipped) =>
       restored
         .filter((file) => (file.status === "skipped") === skipped)
@@ -44,15 +52,15 @@ export function changesRow(turn, checkpoints, refresh) {
     element.ontoggle = async () => {
       if (!element.open || body.firstChild) return;
       const files = await api.get(api.path`checkpoints/${turn}`);
-      const undo = button("button", "Undo these changes", () => restore(turn, "Undid"));
-      const redo = undoing && button("button", "Redo these changes", () => restore(undoing.turn_id, "Redid"));
+      const undo = button("button", "Undo these changes", () => restore(own, "Undid"));
+      const redo = undoing && button("button", "Redo these changes", () => restore(undoing, "Redid"));
       undo.disabled = Boolean(own.undone);
       fill(body, files.map(fileChange), h("div.actions", undo, redo));
     };
     return element;
   }
 
-  return [`changes ${turn}`, `${own.undone} ${undoing?.turn_id}`, make];
+  return [`changes ${turn}`, `${own.version} ${own.undone} ${undoing?.version}`, make];
 }
 
 const fileChange = ({ name, status: state, diff: text, reason }) => [

@@ -1,9 +1,26 @@
 // Where a message is written. The draft and its attachments outlast a reload.
 
 import { button, fill, h, hasKeyboard } from "../lib/dom.js";
-import { kept, keptFiles } from "../lib/kept.js";
+import { kept, keptFiles, randomId } from "../lib/kept.js";
 
 const drafts = kept("message");
+const fileLists = kept("attached"); // The name in `keptFiles` of each draft's attachments.
+
+const fileListOf = (session) => fileLists.get(session) ?? `draft ${randomId()}`;
+
+export const sessionsWithDrafts = () => [...drafts.names(), ...fileLists.names()];
+
+/** For a box that is not on show. */
+export async function addToDraft(session, text, files) {
+  drafts.set(session, [text, drafts.get(session)].filter(Boolean).join("\n\n") || null);
+  if (!files.length) return;
+  const fileList = fileListOf(session);
+  await keptFiles.set(fileList, [...files, ...(await keptFiles.get(fileList))]);
+  fileLists.set(session, fileList);
+}
+
+/** A spreadsheet or a word processor copies a picture of the text beside the text itself. */
+const isOfficeText = (given) => given.types.includes("text/html") && given.getData("text/plain").trim();
 
 export function composer(session, callable, actions) {
   const input = h("textarea", {
@@ -15,7 +32,9 @@ export function composer(session, callable, actions) {
   const picker = h("input", { type: "file", multiple: true, hidden: true });
   const extras = h("div.extras");
   const stop = button("button", "Stop", actions.stop);
-  let files = [];
+  const offered = h("div.offered");
+  const fileList = fileListOf(session);
+  let [files, isBusy] = [[], false];
 
   const completions = () =>
     /^\/\S*$/.test(input.value)
@@ -26,10 +45,13 @@ export function composer(session, callable, actions) {
     input.style.height = "auto";
     if (input.isConnected) input.style.height = `${input.scrollHeight}px`;
     fill(
-      extras,
+      offered,
       completions().map(({ name, argument_hint, description }) =>
-        button("button.chip", [`/${name} ${argument_hint} `, h("small", description)], () => set(`/${name} `)),
+        button("button.quiet", [h("b", `/${name} ${argument_hint} `), h("small", description)], () => set(`/${name} `)),
       ),
+    );
+    fill(
+      extras,
       files.map((file, index) =>
         button("button.chip", `${file.name} ×`, () => set(input.value, files.toSpliced(index, 1))),
       ),
@@ -37,7 +59,10 @@ export function composer(session, callable, actions) {
   }
 
   function set(text, attached = files) {
-    if (attached !== files && (attached.length || files.length)) keptFiles.set(`draft ${session}`, (files = attached));
+    if (attached !== files && (attached.length || files.length)) {
+      keptFiles.set(fileList, (files = attached));
+      fileLists.set(session, files.length ? fileList : null);
+    }
     if (text !== input.value) input.value = text;
     drafts.set(session, text || null);
     draw();
@@ -58,13 +83,23 @@ export function composer(session, callable, actions) {
     event.preventDefault();
     if (!input.value.trim() && !files.length) return;
     actions.send(input.value, files);
-    set("", []);
+    take();
   }
 
-  function setBusy(busy) {
-    if (!busy && document.activeElement === stop) focus();
-    stop.hidden = !busy;
+  /** One button stops the turn and every subjob. */
+  function setBusy(busy, hasJobs) {
+    if (!busy && !hasJobs && document.activeElement === stop) focus();
+    stop.hidden = !busy && !hasJobs;
+    stop.textContent = hasJobs ? "Stop all" : "Stop";
+    isBusy = busy;
     input.placeholder = busy ? "Steer this turn" : "Message";
+  }
+
+  /** Empties the box, and returns what it held. */
+  function take() {
+    const draft = [input.value, files];
+    set("", []);
+    return draft;
   }
 
   const focus = () => hasKeyboard() && input.focus();
@@ -73,6 +108,7 @@ export function composer(session, callable, actions) {
   const element = h(
     "form.composer.column",
     { onsubmit },
+    offered,
     extras,
     h("div.field", input, picker, stop, attach, h("button.primary", "Send")),
   );
@@ -81,16 +117,22 @@ export function composer(session, callable, actions) {
     const isTouch = matchMedia("(pointer: coarse)").matches; // There is no Shift-Enter there.
     if (event.key === "Enter" && !event.shiftKey && !event.isComposing && !isTouch) onsubmit(event);
     if (event.key === "Tab" && !event.shiftKey && complete()) event.preventDefault();
-    if (event.key === "Escape" && !stop.hidden) stop.click();
+    if (event.key === "Escape" && isBusy) stop.click();
+  };
+  input.onpaste = input.ondrop = (event) => {
+    const given = event.clipboardData ?? event.dataTransfer;
+    if (!given.files.length || isOfficeText(given)) return;
+    event.preventDefault();
+    set(input.value, [...files, ...given.files]);
   };
   picker.onchange = () => {
     set(input.value, [...files, ...picker.files]);
     picker.value = "";
   };
-  keptFiles.get(`draft ${session}`).then((attached) => {
+  keptFiles.get(fileList).then((attached) => {
     files = [...attached, ...files];
     draw();
   });
   new IntersectionObserver(draw).observe(input); // A draft has no height until it is on the page.
-  return { element, setBusy, insert, focus };
+  return { element, setBusy, insert, take, focus };
 }

@@ -3,30 +3,32 @@
 import * as api from "../lib/api.js";
 import { confirm } from "../lib/dialogs.js";
 import { button, empty, fill, h, reconcile } from "../lib/dom.js";
-import { clip, plural } from "../lib/format.js";
+import { clip } from "../lib/format.js";
 import { MOST_LISTED } from "../lib/paged.js";
 import { link } from "../lib/routes.js";
 import { status } from "../lib/status.js";
-import { openingDownward } from "../lib/steady.js";
+import { followingEnd, keepingSelection } from "../lib/steady.js";
 import { STREAM, turnRecords } from "../lib/stream.js";
-import { isFrom, isUnfinished, said } from "./entries.js";
+import { advised } from "./advice.js";
+import { isFrom, said } from "./entries.js";
 import { liveText } from "./live.js";
 import * as outgoing from "./outgoing.js";
-import { renderReplies, transcriptRows } from "./transcript.js";
+import { bubble, renderReplies, transcriptRows } from "./transcript.js";
 
 const ENTRIES_AT_FIRST = 200;
 
 const fingerprint = ({ stamp, busy, steers }) => JSON.stringify([stamp, busy, steers]);
 
 export class Conversation {
-  /** `onLoad(state)` hears of each load, and `takeBack(text, files)` returns a message to the box. */
-  constructor(session, commands, signal, { onLoad, takeBack }) {
-    Object.assign(this, { session, commands, signal, onLoad, takeBack, limit: ENTRIES_AT_FIRST, rendered: new Map() });
+  /** `onDraw(state)` hears of each drawing, and `takeBack(text, files)` returns a message to the box. */
+  constructor(session, commands, signal, { onDraw, takeBack }) {
+    Object.assign(this, { session, commands, signal, onDraw, takeBack, limit: ENTRIES_AT_FIRST, rendered: new Map() });
     this.path = api.path`sessions/${session}`;
     [this.history, this.unrecorded, this.report] = [h("div"), h("div"), h("div", { ariaLive: "polite" })];
     [this.live, this.working] = [liveText(), h("p.working", "Working")];
     this.column = h("div.column", this.history, this.live.element, this.unrecorded, this.working, this.report);
-    this.element = openingDownward(h("div.scroller", { tabIndex: 0, ariaLabel: "Conversation" }, this.column));
+    this.element = h("div.scroller", { tabIndex: 0, ariaLabel: "Conversation" }, this.column);
+    this.toEnd = followingEnd(this.element, this.column);
     this.loaded = Promise.resolve();
   }
 
@@ -53,78 +55,87 @@ export class Conversation {
 
   async load() {
     const [delivered, handOver] = [outgoing.delivered(this.session), this.live.handOver()];
-    const askPulse = () => api.get(api.path`pulse?session=${this.session}`);
-    const pulse = await askPulse();
-    const turns = await api.get("turns"); // Before the log, so that a turn which is not among them is in it.
-    const [entries, sessions, approvals, checkpoints] = await Promise.all([
-      ...[`${this.path}?limit=${this.limit}`, "sessions", "approvals"].map(api.get),
-      api.get(api.path`checkpoints?session=${this.session}`).catch(() => this.state?.checkpoints ?? []),
-    ]);
-    const running = turns.find((turn) => turn.session === this.session);
-    const busy = Boolean(running || pulse.busy || (isUnfinished(entries) && (await askPulse()).busy));
-    const state = { entries, sessions, approvals, checkpoints, turns, busy, steers: pulse.steers };
-    await renderReplies(entries, this.rendered);
+    const pulse = await api.get(api.path`pulse?session=${this.session}`); // First, so that no later change is missed.
+    const [state, sessions] = await Promise.all(
+      [api.path`conversations/${this.session}?limit=${this.limit}`, "sessions"].map(api.get),
+    );
+    const replies = await renderReplies(state.entries, this.rendered);
     if (this.signal.aborted) return;
     for (const reply of await outgoing.account(delivered, state)) this.showCommand(reply);
-    [this.state, this.seen] = [state, fingerprint(pulse)];
-    this.draw();
-    handOver(entries);
-    this.onLoad(state);
+    [this.state, this.seen] = [{ ...state, sessions }, fingerprint(pulse)];
+    keepingSelection(() => {
+      for (const [id, element] of handOver(replies)) this.rendered.set(id, element);
+      this.draw();
+    });
+    const [running] = state.turns;
     if (running && !this.isFollowing && running.id !== this.followed) {
       this.follow(api.send("GET", api.path`turns/${running.id}`, { headers: STREAM }).catch(() => null));
     }
   }
 
+  /** The last entry on show, by which an action names the state that it is meant for. */
+  get leaf() {
+    return this.state.entries.at(-1)?.id ?? null;
+  }
+
   draw() {
     const { entries, turns, steers, busy } = this.state;
-    const unrecorded = outgoing
-      .outgoingOf(this.session)
-      .filter(({ id }) => !entries.some(({ turn_id }) => turn_id === id));
+    const isUnrecorded = ({ id }) => !entries.some(({ turn_id }) => turn_id === id);
+    const own = outgoing.outgoingOf(this.session);
+    const unrecorded = own.filter(isUnrecorded);
+    const others = turns.filter((turn) => turn.message && isUnrecorded(turn) && !own.some(({ id }) => id === turn.id));
     const justRead = isFrom("user", entries.at(-1)) && said(entries.at(-1));
-    const waiting = (text) => h("div.said.unread", text);
+    const waiting = (text, names) => bubble(text, names, "div.said.unread");
     const top = !entries.length && !unrecorded.length ? "empty" : entries.length === this.limit && this.limit;
     reconcile(this.history, [
       ...(top ? [["top", top, () => this.top()]] : []),
       ...transcriptRows(
         this.state,
         this.rendered,
-        (text) => this.send(text, []),
+        () => this.carryOn(),
         () => this.refresh(),
       ),
     ]);
     reconcile(this.unrecorded, [
       ...steers.filter((text) => text !== justRead).map((text, index) => [index, text, () => waiting(text)]),
+      ...others.map(({ id, message }) => [id, false, () => waiting(message)]),
       ...unrecorded.map((sent) => {
         const hasFailed = Boolean(sent.status) && !turns.some(({ id }) => id === sent.id);
-        return [sent.id, hasFailed, () => (hasFailed ? this.failed(sent) : waiting(sent.message))];
+        return [sent.id, hasFailed, () => (hasFailed ? this.failed(sent) : waiting(sent.message, sent.names))];
       }),
     ]);
     this.working.hidden = !busy && unrecorded.every((sent) => sent.status);
+    this.onDraw(this.state);
   }
 
   top() {
     if (!this.state.entries.length)
       return empty("Nothing here yet. What you say is remembered, in files that you can read.");
     if (this.limit === MOST_LISTED) return empty("For earlier messages, run ", h("code", "wolf-session show"), ".");
-    return button("button.quiet", "Show earlier messages", () => {
+    return button("button.quiet", "Show earlier messages", async () => {
+      const fromEnd = this.element.scrollHeight - this.element.scrollTop;
       this.limit = Math.min(this.limit * 4, MOST_LISTED);
-      return this.refresh();
+      await this.refresh();
+      this.element.scrollTop = this.element.scrollHeight - fromEnd;
     });
   }
 
+  /** Gives a message that failed, and its files, to `use`. */
+  async move(sent, use) {
+    const files = await outgoing.filesOf(sent);
+    outgoing.drop(sent);
+    use(sent.message, files);
+    this.draw();
+  }
+
   failed(sent) {
-    const moveTo = (use) => async () => {
-      const files = await outgoing.filesOf(sent);
-      outgoing.drop(sent);
-      use(sent.message, files);
-      this.draw();
-    };
+    const moveTo = (use) => () => this.move(sent, use);
     const discard = async () =>
       (await confirm("Discard this message?", clip(sent.message, 200), "Discard")) && moveTo(() => {})();
     return h(
       "div.unsent",
-      h("div.said", sent.message, sent.attachments && h("small", plural(sent.attachments, "attachment"))),
-      h("p.trouble", { role: "alert" }, status(sent.status, sent.code), sent.reason),
+      bubble(sent.message, sent.names),
+      h("p.trouble", { role: "alert" }, status(sent.status, sent.code), advised(sent.reason)),
       h(
         "div.actions",
         button("button.quiet", "Discard", discard),
@@ -134,14 +145,25 @@ export class Conversation {
     );
   }
 
+  async carryOn() {
+    const body = JSON.stringify({ session: this.session, message: "Carry on.", leaf: this.leaf });
+    const stream = await api.send("POST", "turns", { headers: STREAM, body }).finally(() => this.catchUp());
+    stream.body.cancel();
+    this.toEnd();
+  }
+
   async send(message, files) {
-    const sent = outgoing.keep(this.session, message, files);
     const typed = message.split(/\s/)[0].toLowerCase();
+    const latest = outgoing.outgoingOf(this.session).at(-1);
+    if (message.trim().toLowerCase() === "/retry" && !files.length && latest?.status && latest.after === this.leaf) {
+      return this.move(latest, this.send.bind(this)); // It may be in no log, and here it has its files whole.
+    }
+    const sent = outgoing.keep(this.session, message, files, this.leaf);
     const isCommand = this.commands.some(({ name }) => `/${name}` === typed);
     const maySteer = this.state.busy && !isCommand && !files.length;
     fill(this.report);
     this.draw();
-    this.element.scrollTop = 0; // The column is reversed, so this is its end.
+    this.toEnd();
     const stream = await outgoing.deliver(sent, files, maySteer);
     if (stream && !this.isFollowing) return this.follow(stream);
     stream?.body.cancel(); // It waits behind the running turn, and is followed when that ends.
@@ -165,7 +187,7 @@ export class Conversation {
 
   /** What a slash command says is in no file, so it stays in view until the next message. */
   showCommand({ text, session }) {
-    fill(this.report, h("pre.report", text));
+    fill(this.report, h("pre.report", advised(text)));
     if (session !== this.session) location.hash = link("chat", session);
   }
 }

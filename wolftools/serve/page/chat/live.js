@@ -1,11 +1,12 @@
 // The words of a reply as they stream, shown until the session's log has them.
 
-import { toast } from "../lib/dialogs.js";
 import { h } from "../lib/dom.js";
-import { growing } from "../lib/markdown.js";
-import { isFrom, said } from "./entries.js";
+import { growing, morph } from "../lib/markdown.js";
+import { said } from "./entries.js";
 
 const AFTER_RECORDING = ["llm.request", "tool.started", "tool.completed", "turn.completed", "turn.failed"];
+
+const isOf = (entry, { text }) => text?.trim() && said(entry) === text;
 
 export function liveText() {
   const element = h("div", { ariaLive: "polite" });
@@ -16,7 +17,7 @@ export function liveText() {
     current = null;
   }
 
-  /** Returns whether the log has grown. */
+  /** Returns whether the conversation must be loaded again. */
   function add({ event, data }) {
     if (event === "llm.delta") {
       if (!current) element.append((current = { ...growing(), text: "" }).element);
@@ -24,24 +25,31 @@ export function liveText() {
       current.add(data.text);
     }
     if (event === "llm.retry" || event === "llm.fallback") {
-      current?.element.remove();
+      if (current?.element.parentNode === element) current.element.remove();
       current = null;
       ended.push({ element: element.appendChild(h("p.notice", `Trying again: ${data.reason}`)) });
     }
-    if (event === "warning") toast(data.message);
+    if (event === "warning") return true;
     if (!AFTER_RECORDING.includes(event)) return false;
     end();
     return true;
   }
 
-  /** Call it before loading the entries, and what it returns once they are on show. */
+  /** Call it before loading the entries. What it returns takes the new replies, and gives the element for each. */
   function handOver() {
     const recorded = ended.slice();
-    return (entries) => {
-      const reply = entries.findLast((entry) => entry.kind === "message");
-      const isEarly = (piece) => piece?.text?.trim() && isFrom("assistant", reply) && said(reply) === piece.text;
-      for (const piece of [...recorded, ...[...ended, current].filter(isEarly)]) piece.element.remove();
+    return (replies) => {
+      const elements = replies.map(([entry, rendered]) => {
+        const piece = [...ended, current].find((each) => each?.element.parentNode === element && isOf(entry, each));
+        if (!piece) return [entry.id, rendered];
+        piece.stop(); // The same element stays, since something in it may be selected.
+        morph(piece.element, rendered);
+        piece.element.remove();
+        return [entry.id, piece.element];
+      });
+      for (const piece of recorded) if (piece.element.parentNode === element) piece.element.remove();
       ended = ended.filter((piece) => !recorded.includes(piece));
+      return elements;
     };
   }
 

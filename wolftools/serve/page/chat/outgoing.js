@@ -1,8 +1,9 @@
 // A message stays here, in the browser, from the moment it is sent until the session holds it or the owner discards it.
 
 import * as api from "../lib/api.js";
-import { kept, keptFiles } from "../lib/kept.js";
+import { kept, keptFiles, randomId } from "../lib/kept.js";
 import { STREAM } from "../lib/stream.js";
+import { attachedTo, isFrom, said } from "./entries.js";
 
 const store = kept("outgoing"); // By the id of the turn that each asks for.
 const inHand = new Set(); // Those whose request has not been answered yet.
@@ -13,9 +14,10 @@ export const outgoingOf = (session) => all().filter((sent) => sent.session === s
 
 export const sessionsWithUnsent = () => all().map(({ session }) => session);
 
-export function keep(session, message, files) {
-  const digits = [...crypto.getRandomValues(new Uint8Array(6))].map((byte) => byte.toString(16).padStart(2, "0"));
-  const sent = { id: `turn-${digits.join("")}`, session, message, attachments: files.length, time: Date.now() };
+/** `after` is the last entry on show. */
+export function keep(session, message, files, after) {
+  const [id, names] = [`turn-${randomId()}`, files.map(({ name }) => name)];
+  const sent = { id, session, message, attachments: files.length, names, after, time: Date.now() };
   store.set(sent.id, sent);
   inHand.add(sent.id);
   if (files.length) keptFiles.set(sent.id, files);
@@ -25,6 +27,11 @@ export function keep(session, message, files) {
 export function drop({ id, attachments }) {
   store.set(id, null);
   if (attachments) keptFiles.set(id, []);
+}
+
+export async function putBack(sent, files) {
+  store.set(sent.id, sent);
+  await keptFiles.set(sent.id, files);
 }
 
 export const filesOf = async ({ id, attachments }) => (attachments ? keptFiles.get(id) : []);
@@ -58,7 +65,7 @@ export async function account(messages, { entries, turns, busy }) {
   const replies = [];
   const isUnderWay = ({ id }) => turns.some((turn) => turn.id === id) || (busy && entries.at(-1)?.turn_id === id);
   for (const sent of messages.filter((one) => !isUnderWay(one))) {
-    if (entries.some(({ turn_id }) => turn_id === sent.id)) drop(sent);
+    if (entries.some(({ turn_id }) => turn_id === sent.id) || (sent.status && wasRetried(sent, entries))) drop(sent);
     else if (!sent.status) {
       const reply = await api.get(api.path`turns/${sent.id}`).catch((error) => error);
       if ([0, 401].includes(reply.status)) throw reply;
@@ -70,6 +77,14 @@ export async function account(messages, { entries, turns, busy }) {
     }
   }
   return replies;
+}
+
+/** As by /retry, here or anywhere else. */
+function wasRetried({ message, attachments, after }, entries) {
+  const index = entries.findIndex(({ id }) => id === after);
+  const isSame = (entry) => isFrom("user", entry) && said(entry) === message && attachedTo(entry).length === attachments;
+  const hasStayed = (entry) => entries.some(({ kind, turn_id }) => kind === "turn_end" && turn_id === entry.turn_id);
+  return (index >= 0 || after === null) && entries.slice(index + 1).some((entry) => isSame(entry) && hasStayed(entry));
 }
 
 /** On a branch, or further back than the page shows. */

@@ -6,8 +6,9 @@ import { button, h, listLink, reconcile } from "../lib/dom.js";
 import { clip, when } from "../lib/format.js";
 import { go, link } from "../lib/routes.js";
 import { rest } from "../lib/steady.js";
+import { addToDraft, sessionsWithDrafts } from "./composer.js";
 import { said } from "./entries.js";
-import { sessionsWithUnsent } from "./outgoing.js";
+import * as outgoing from "./outgoing.js";
 
 const AFTER_UNDO_MILLISECONDS = 2000;
 const MADE_UP_NAME = /^\d{8}-\d{6}-\w{4}$/;
@@ -20,7 +21,8 @@ export function sessionList(current) {
 
   function update(sessions) {
     const listed = sessions.filter(({ session }) => session === current || !session.startsWith("job:"));
-    for (const session of ["main", ...sessionsWithUnsent(), current]) {
+    const [unsent, drafted] = [outgoing.sessionsWithUnsent(), sessionsWithDrafts()];
+    for (const session of ["main", ...unsent, ...drafted, current]) {
       if (!listed.some((other) => other.session === session)) listed.unshift({ session });
     }
     reconcile(
@@ -28,6 +30,7 @@ export function sessionList(current) {
       listed.map((record) => {
         const { session, updated, busy, last_message } = record;
         const facts = [updated && when(updated), updated && !MADE_UP_NAME.test(session) && session, busy && "working"];
+        if (session !== current && [...unsent, ...drafted].includes(session)) facts.unshift("Draft");
         const [title, detail] = [
           titleOf(record),
           [...facts, last_message !== record.title && last_message].filter(Boolean).join(" · "),
@@ -45,7 +48,7 @@ export async function undoLastTurn(conversation, pressed) {
   const last = state.entries.at(-1);
   if (!last) return toast("There is no turn to undo.");
   const opening = state.entries.find((entry) => entry.turn_id === last.turn_id && entry.kind === "message");
-  await api.post(`${path}/undo`, { turn_id: last.turn_id });
+  await api.post(`${path}/undo`, { leaf: last.id }).finally(() => conversation.catchUp());
   rest(pressed, AFTER_UNDO_MILLISECONDS);
   const leaf = async () => (await api.get(`${path}?limit=1`))[0]?.id;
   const leftAt = await leaf();
@@ -53,12 +56,14 @@ export async function undoLastTurn(conversation, pressed) {
   async function redo() {
     const warning =
       "The conversation has gone on since. What came later would be left on a branch; /branch lists them.";
-    if ((await leaf()) !== leftAt && !(await confirm("Bring that turn back?", warning, "Bring it back"))) return false;
-    await api.post(`${path}/branch`, { target: last.id });
+    const now = await leaf();
+    if (now !== leftAt && !(await confirm("Bring that turn back?", warning, "Bring it back"))) return false;
+    await api.post(`${path}/branch`, { target: last.id, leaf: now ?? null });
     await conversation.refresh();
   }
 
-  toast(`Took back “${clip(opening ? said(opening) : "")}”. What its tools did stays done.`, "Redo", redo);
+  const what = !opening || opening.approval ? "the last turn" : `“${clip(said(opening))}”`;
+  toast(`Took back ${what}. What its tools did stays done.`, "Redo", redo);
   await conversation.refresh();
 }
 
@@ -72,13 +77,23 @@ export function renameSession(conversation, shown) {
   });
 }
 
-export async function deleteSession(session, title) {
-  const [path, what] = [
-    api.path`sessions/${session}`,
-    "wolf-session restore brings it back within 30 days. What memory holds of it stays.",
+/** What this tab has not sent goes with it, and comes back with it. */
+export async function deleteSession(conversation, box, title) {
+  const { session, path, leaf, state } = conversation;
+  const [unsent, hasLog] = [outgoing.outgoingOf(session), state.sessions.some((other) => other.session === session)];
+  const detail = [
+    hasLog && "wolf-session restore brings it back within 30 days. What memory holds of it stays. ",
+    (unsent.length || sessionsWithDrafts().includes(session)) && "What you have not sent in it goes too.",
   ];
-  if (!(await confirm(`Delete “${clip(title)}”?`, what, "Delete"))) return;
-  await api.send("DELETE", path);
-  toast(`Deleted “${clip(title)}”.`, "Undo", () => api.post(`${path}/restore`).then(() => go(link("chat", session))));
-  go(link("chat"));
+  if (!(await confirm(`Delete “${clip(title)}”?`, detail, "Delete"))) return;
+  if (hasLog) await api.send("DELETE", path, { body: JSON.stringify({ leaf }) });
+  const messages = await Promise.all(unsent.map(async (sent) => [sent, await outgoing.filesOf(sent)]));
+  const draft = box.take();
+  unsent.forEach(outgoing.drop);
+  toast(`Deleted “${clip(title)}”.`, "Undo", async () => {
+    if (hasLog) await api.post(`${path}/restore`);
+    await Promise.all([...messages.map((kept) => outgoing.putBack(...kept)), addToDraft(session, ...draft)]);
+    go(link("chat", session));
+  });
+  go(link("chat", "main"));
 }

@@ -8,6 +8,7 @@ import { visible } from "../lib/format.js";
 import { takePulse } from "../lib/pulse.js";
 import { link } from "../lib/routes.js";
 import { rest } from "../lib/steady.js";
+import { STREAM, turnRecords } from "../lib/stream.js";
 
 const LINGER_MILLISECONDS = 1500;
 const CHOICES = {
@@ -32,10 +33,14 @@ export function approvalList(shownSession, moveFocus) {
     for (const [id, card] of cards) {
       if (card.isGone || approvals.some((approval) => approval.id === id)) continue;
       card.isGone = true;
-      mark(card, card.answer ?? "Settled elsewhere");
-      if (card.answer && cards.size === 1) remove(id);
-      else removeLater(id);
+      if (!card.isAnswering) retire(id, card);
     }
+  }
+
+  function retire(id, card) {
+    mark(card, card.answer ?? "Settled elsewhere");
+    if (card.answer && cards.size === 1) remove(id);
+    else removeLater(id);
   }
 
   function remove(id) {
@@ -50,29 +55,46 @@ export function approvalList(shownSession, moveFocus) {
     setTimeout(() => (isInUse() ? removeLater(id) : remove(id)), LINGER_MILLISECONDS);
   }
 
+  /** The card names an answer only once the daemon has taken it. */
   async function answer(card, { id, tool, session }, choice) {
-    mark(card, (card.answer = choice === "deny" ? "Denied" : "Approved"));
+    mark(card, "Sending");
     moveFocus();
-    setTimeout(takePulse, 100);
+    card.isAnswering = true;
+    let stream;
     try {
-      const { outcome, tool_calls } = await api.post(api.path`approvals/${id}`, { choice });
-      if (session !== shownSession) toast(`${tool}: ${outcome ?? tool_calls[0].outcome}.`);
+      stream = await api.send("POST", api.path`approvals/${id}`, { headers: STREAM, body: JSON.stringify({ choice }) });
+      card.answer = choice === "deny" ? "Denied" : "Approved";
     } catch (error) {
-      if (!card.isGone) mark(card, (card.answer = null));
-      throw error;
+      if (error.code !== "not_pending") throw error;
+      card.isGone = true;
+      toast(`That ${tool} call was settled elsewhere first, so this answer changed nothing.`);
+    } finally {
+      card.isAnswering = false;
+      if (card.isGone) retire(id, card);
+      else mark(card, card.answer);
+      takePulse();
     }
+    if (session === shownSession) stream?.body.cancel(); // The conversation follows it.
+    else if (stream) await tellEnding(tool, stream);
   }
 
   return { element, update };
 }
 
+async function tellEnding(tool, stream) {
+  for await (const record of turnRecords(stream, new AbortController().signal)) {
+    if (record.type === "error") toast(`${tool}: ${record.message}`);
+    if (record.event === "approval.settled") toast(`${tool}: ${record.data.outcome}.`);
+  }
+}
+
 function mark({ element }, ending) {
   element.classList.toggle("settled", Boolean(ending));
-  element.querySelector(".ending").textContent = ending;
+  element.querySelector(".ending").textContent = ending ?? "";
   for (const one of element.querySelectorAll("button")) one.disabled = Boolean(ending);
 }
 
-function draw({ tool, reason, rule, session, tainted, choices, preview }, shownSession, answer) {
+function draw({ tool, reason, rule, session, tainted, choices, preview, cwd, hosts }, shownSession, answer) {
   const isElsewhere = session && session !== shownSession;
   return h(
     "section.approval",
@@ -82,6 +104,7 @@ function draw({ tool, reason, rule, session, tainted, choices, preview }, shownS
     h(
       "p.muted",
       visible(reason),
+      isElsewhere && [" · in ", h("code", visible(cwd))],
       isElsewhere && [" · from the session ", h("a", { href: link("chat", session) }, session)],
     ),
     tainted && h("p.problem", "This turn has read text from outside, which may have misled it."),
@@ -91,5 +114,6 @@ function draw({ tool, reason, rule, session, tainted, choices, preview }, shownS
       choices.map((choice) => button(...CHOICES[choice], () => answer(choice))),
     ),
     rule && h("small", "A lasting answer adds the rule ", h("code", visible(rule))),
+    hosts.length && h("small", "Always lets this project reach ", h("code", visible(hosts.join(", ")))),
   );
 }
