@@ -53,7 +53,7 @@ ROUTES: dict[str, dict[str, Handler]] = {
     "/api/settings": {"GET": settings.read, "POST": settings.change},
     "/api/checkpoints": {"GET": lambda call: call.agent.checkpoints(call.query("session") or None)},
     "/api/checkpoints/{name}": {"GET": lambda call: call.agent.diff(call.name)},
-    "/api/checkpoints/{name}/undo": {"POST": lambda call: call.agent.restore(call.name)},
+    "/api/checkpoints/{name}/undo": {"POST": conversations.undo_changes},
     "/api/snapshots": {"GET": activity.snapshots},
     "/api/snapshots/{name}": {"GET": lambda call: call.agent.context(call.name)},
     "/api/snapshots/{name}/diff": {"GET": activity.snapshot_diff},

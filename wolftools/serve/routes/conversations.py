@@ -5,6 +5,8 @@ import re
 from itertools import islice
 from pathlib import Path
 
+from msgspec import Struct
+
 from wolftools.agent.core import folder_of
 from wolftools.automation.jobs.runs import UNDER_WAY, each_run, run_record
 from wolftools.base.errors import WolfError
@@ -26,6 +28,10 @@ RUNS_SEARCHED = 200
 # A log from before entries had the fields `pending` and `approval` has only these words.
 _OLD_WAITING = r"(?s)(?:Waiting, not denied|Denied): .*wolf-tool approve (\w+)"
 _OLD_ANSWER = r"(?s)\(The owner (approved|denied) (\S+) (?:.*, and it (?:has now run: (\w+)|was (interrupted)))?"
+
+
+class Undoing(Struct):
+    force: bool = False
 
 
 def state(call: ApiRequest) -> Json:
@@ -72,6 +78,11 @@ def subjobs(call: ApiRequest) -> list[Json]:
             if run.status in (*UNDER_WAY, "pending"):
                 found.append(run_record(workspace, run))
     return found
+
+
+def undo_changes(call: ApiRequest) -> list[Json]:
+    asked = call.body_as(Undoing)
+    return call.agent.restore(call.name, force=asked.force)
 
 
 def marks(workspace: Workspace) -> list[object]:

@@ -6,7 +6,8 @@ import { said } from "./entries.js";
 
 const AFTER_RECORDING = ["llm.request", "tool.started", "tool.completed", "turn.completed", "turn.failed"];
 
-const isOf = (entry, { text }) => text?.trim() && said(entry) === text;
+// The log may have the whole reply before the stream has brought its end.
+const isOf = (entry, { text }) => text?.trim() && said(entry).startsWith(text);
 
 export function liveText() {
   const element = h("div", { ariaLive: "polite" });
