@@ -131,6 +131,36 @@ def test_llama_server_streams_a_tool_call_and_takes_its_result(home, gguf_file, 
     assert "Paris" in home.run("wolf", "--bare", QUESTION, status=None).out  # It may run into max_output.
 
 
+def live_report(home):
+    done = home.run("wolf-doctor", "--live", status=None, timeout=1500)
+    print(done.out, done.err)
+    return {record["name"]: f"{record['status']} {record['message']}" for record in done.records}
+
+
+def test_the_live_doctor_skips_what_ollama_does_not_offer(home, gguf_file):
+    url, _ = serve_ollama(home, gguf_file)
+    entry = {"base_url": url, "max_output": 30, "context_window": 1024}
+    Lab(home.workspace).configure(model="ollama/smol", providers={"ollama": entry})
+    report = live_report(home)
+    assert report["reply"].startswith("ok") and "Paris" in report["reply"]
+    assert report["tools"].startswith("ok skipped") and "does not support tools" in report["tools"]
+    assert report["schema"] == "ok the reply kept to the schema"
+    assert report["cache"].startswith("ok")
+
+
+@pytest.mark.parametrize("api", ["openai", "openai-responses", "anthropic"])
+def test_the_live_doctor_finds_llama_servers_cache(home, gguf_file, api):
+    port, template = free_port(), Path(__file__).with_name("tools.jinja")
+    options = ["--port", port, "--jinja", "--chat-template-file", template, "--temp", 0, "-t", 1, "-c", 1024, "-np", 1]
+    serve(home, f"http://127.0.0.1:{port}/health", "llama-server", "-m", gguf_file, *options)
+    entry = {"api": api, "base_url": f"http://127.0.0.1:{port}/v1", "max_output": 30, "context_window": 1024}
+    Lab(home.workspace).configure(model="real/smol", providers={"real": entry})
+    report = live_report(home)
+    assert report["reply"].startswith("ok") and "Paris" in report["reply"]
+    assert report["image"].startswith("ok skipped")
+    assert report["cache"].startswith("ok") and "came from the cache" in report["cache"]
+
+
 def test_llama_server_reads_a_long_prompt_whole(home, gguf_file):
     port = free_port()
     options = ["--port", port, "-t", 1, "-c", 8192, "-np", 1]

@@ -196,6 +196,8 @@ def _render_ollama(reply, model):
     chunks += _text_chunks(reply, lambda piece: line(content=piece))
     chunks += [line(tool_calls=[{"function": {"name": c.name, "arguments": c.arguments}}]) for c in reply.calls]
     ending = {"done_reason": reply.finish or "stop", "prompt_eval_count": reply.usage[0], "eval_count": reply.usage[1]}
+    if reply.usage[2]:
+        ending["prompt_eval_cached_count"] = reply.usage[2]
     return chunks, [line(True, ending)]
 
 

@@ -10,7 +10,6 @@ from msgspec import Struct, field
 
 from wolftools.base.errors import WolfError
 from wolftools.base.jsontext import Json, to_json
-from wolftools.base.text import clip
 from wolftools.records.messages import Message, ToolDefinition
 from wolftools.records.stages import Usage
 
@@ -171,7 +170,9 @@ def _message_in(value: Any) -> str:
 
 
 def _brief(text: str) -> str:
-    return clip(" ".join(text.split()), 600) or "no reason given"
+    """Cut between words, since half of a key that the provider quotes could not be masked."""
+    flat = " ".join(text.split())
+    return (flat if len(flat) <= 600 else re.sub(r"[!-~]{1,300}$", "", flat[:600]).rstrip() + "…") or "no reason given"
 
 
 def _retry_after(headers: Mapping[str, str], text: str) -> float | None:

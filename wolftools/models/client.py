@@ -103,9 +103,11 @@ class Client:
         account: Account = _NOBODY,
         options: Json | None = None,
         needs_words: bool = False,
+        falls_back: bool = True,
     ) -> None:
         self._workspace, self._events, self._control = workspace, events, control
         self._named, self._options, self._needs_words = model, options, needs_words
+        self._falls_back = falls_back
         self.meter = Meter(workspace, events, control, account)
         self._chain: list[str] = []
         self._quirks: dict[str, frozenset[Quirk]] = {}
@@ -122,7 +124,7 @@ class Client:
     def complete(self, prompt: Prompt) -> Answer:
         """A whole reply from the first model that gives one. A model that failed is not asked again this turn."""
         self._chain = self._chain or self._new_chain(keep_choice=True)
-        reasons = []
+        reasons, redact = [], self._workspace.secrets.redact
         while True:
             name = self._chain[0]
             try:
@@ -130,12 +132,15 @@ class Client:
             except (LimitError, PromptTooLong):
                 raise
             except WolfError as error:
-                reason = self._workspace.secrets.redact(str(error))
+                reason = redact(str(error))
                 self._events.emit("llm.error", model=name, code=error.code, message=reason)
                 reasons.append(reason)
                 if len(self._chain) == 1:
                     kind = WolfError if isinstance(error, CallFailed) or len(reasons) > 1 else type(error)
-                    raise kind("\n".join(reasons), code=error.code) from None
+                    failure = kind("\n".join(reasons), code=error.code)
+                    if len(reasons) == 1:
+                        failure.problem, failure.fix = redact(error.problem), redact(error.fix)
+                    raise failure from None
                 del self._chain[0]
                 self._events.emit("llm.fallback", **{"from": name, "to": self._chain[0], "reason": reason})
                 warn(f"{reason}; falling back to {self._chain[0]}")
@@ -148,7 +153,7 @@ class Client:
 
     def _new_chain(self, *, keep_choice: bool) -> list[str]:
         first = self._workspace.config.model
-        if self._named and self._named != first:
+        if self._named and (self._named != first or not self._falls_back):
             return [self._named]
         if first is None:
             from wolftools.models import choice
@@ -166,7 +171,8 @@ class Client:
             # Claude takes its thinking back only after the very same messages, and ours is not kept among them.
             (message,) = without_reasoning([second.message]) if model.is_claude else [second.message]
             return replace(second, message=message, usage=first.usage + second.usage)
-        raise CallFailed("refused", f"{model}: the reply was empty, twice; ask in other words, or try another model")
+        fix = "ask in other words, or try another model"
+        raise CallFailed("refused", f"{model}: the reply was empty, twice", fix=fix)
 
     def _ask(self, model: Model, prompt: Prompt, *added: Message) -> Answer:
         at_first = adopted = quirks.known(model) | self._quirks.get(str(model), frozenset())
@@ -214,7 +220,7 @@ class Client:
         return answer
 
     def _wait_or_give_up(self, model: Model, failure: CallFailed, retries: int) -> None:
-        reason = self._workspace.secrets.redact(f"{model}: {failure}")
+        reason = self._workspace.secrets.redact(f"{model}: {failure.problem}")
         if failure.kind == "too_long":
             self._events.emit("llm.error", model=str(model), code=PromptTooLong.code, message=reason)
             raise PromptTooLong(reason)
@@ -226,7 +232,7 @@ class Client:
         if retries >= allowed or wait > min(MAX_WAIT_SECONDS, self._control.seconds_left):
             from wolftools.models.health import remedy
 
-            raise CallFailed(failure.kind, reason, fix=remedy(self._workspace, model, failure))
+            raise CallFailed(failure.kind, reason, fix=failure.fix or remedy(self._workspace, model, failure))
         self._events.emit("llm.retry", model=str(model), reason=str(failure), wait=round(wait, 2))
         if failure.rate_limited:
             backoff_of(model).hold(wait)

@@ -59,6 +59,7 @@ def read(events: Iterable[Json], draft: Draft) -> None:
         if event.get("done"):
             draft.finished, draft.cut_off = True, event.get("done_reason") == "length"
             draft.count(input=event.get("prompt_eval_count"), output=event.get("eval_count"))
+            draft.count(cached=event.get("prompt_eval_cached_count"))
             break
     if thinking:
         draft.add_reasoning({"thinking": thinking}, first=True)
