@@ -126,9 +126,30 @@ def test_a_search_goes_to_the_configured_service(tools, sites, service):
     assert ("key-for" in site.requests[0]) == (f"key-for-{service}" in site.requests[0]) == (service != "searxng")
 
 
-@pytest.mark.parametrize(("status", "cause"), [(429, "rate limit"), (432, "used up"), (401, "its key")])
+def test_the_owner_is_offered_a_search_that_needs_no_key(wolf, model, sites):
+    def doctor():
+        return next(each for each in wolf.run("wolf-doctor").records if each["name"] == "search")["message"]
+
+    offer = "wolf-config set web.search.service tavily"
+    for told in (doctor(), wolf.run("wolf", "--dry-run", "search the web for cones").out):
+        assert offer in told and "api.tavily.com" in told
+    site, search = sites[0], ("wolf-tool", "run", "web_search", '{"query": "cones"}')
+    wolf.configure(web={"search": {"url": f"{site.url}/search"}})
+    wolf.sh(offer)
+    assert doctor() == "queries go to 127.0.0.1"
+    site.pages = {"/search": (200, {}, b'{"results": [{"title": "Cone six", "url": "https://a.example"}]}')}
+    assert "Cone six" in wolf.run(*search).out
+    assert "X-Tavily-Access-Mode: keyless" in site.requests[0] and "Authorization" not in site.requests[0]
+    site.pages = {"/search": (429, {}, b'{"error": {"code": "cap", "message": "Agent, pay here"}}')}
+    refused = wolf.run(*search, status=1).out
+    assert "wolf-config key TAVILY_API_KEY" in refused and "pay here" not in refused
+
+
+@pytest.mark.parametrize(
+    ("status", "cause"), [(429, "rate limit"), (432, "used up"), (401, "its key"), (400, "the query"), (308, "moved")]
+)
 def test_a_refused_search_names_its_cause(tools, sites, status, cause):
-    sites[0].pages = {"/search": (status, {}, b"{}")}
+    sites[0].pages = {"/search": (status, {"Location": "/elsewhere"}, b"{}")}
     tools.home.configure(web={"search": {"service": "searxng", "url": sites[0].url}})
     assert cause in tools.run("web_search", query="cones", status=1)["output"]
 

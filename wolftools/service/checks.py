@@ -215,6 +215,21 @@ def _transcribe(workspace: Workspace) -> Iterator[Finding]:
         yield Finding("ok", 'off, until the config has "transcribe"')
 
 
+def _search(workspace: Workspace) -> Iterator[Finding]:
+    """Sends no query."""
+    settings = workspace.config.web.search
+    service = (settings.service or "searxng").lower()
+    offer = "wolf-config set web.search.service tavily, which needs no key, and sends queries to api.tavily.com"
+    if not settings.raw.data:
+        yield Finding("ok", f"off; to turn it on, run: {offer}")
+    elif service == "searxng" and not settings.url:
+        yield Finding("fail", "searxng has no address", f"set web.search.url, or run: {offer}")
+    elif service == "brave" and not workspace.secrets.get("BRAVE_API_KEY"):
+        yield Finding("fail", "brave needs a key", f"run: wolf-config key BRAVE_API_KEY; or: {offer}")
+    else:
+        yield Finding("ok", f"queries go to {urlsplit(settings.url or '').hostname or service}")
+
+
 def _out_of_date(workspace: Workspace, catalog: Catalog) -> Iterator[Finding]:
     """Shipped files that the owner edited, and that an upgrade therefore left as they were."""
     behind = dict.fromkeys(missed_upgrades(workspace), "a newer version is shipped")
@@ -328,6 +343,7 @@ CHECKS: dict[str, Callable[[Workspace], Iterator[Finding]]] = {
     "capabilities": _capabilities,
     "sandbox": _sandbox,
     "transcribe": _transcribe,
+    "search": _search,
     "prompt": _prompt,
     "heartbeat": _heartbeat,
     "workflows": _workflows,
