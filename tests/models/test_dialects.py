@@ -25,7 +25,7 @@ def test_text_streams_and_usage_is_reported(lab, server, api):
     answer = lab.ask()
     assert text_of(answer.message) == "a\u2028b 🐺"
     assert [delta["text"] for delta in lab.heard("llm.delta")] == ["a\u2028", "b 🐺"]
-    assert answer.usage == Usage(100, 7, 0 if api == "ollama" else 60, None)
+    assert answer.usage == Usage(100, 7, 60, None)
     assert (answer.model, answer.cut_off) == ("lab/test", False)
 
 

@@ -139,11 +139,12 @@ def live_report(home):
 
 def test_the_live_doctor_skips_what_ollama_does_not_offer(home, gguf_file):
     url, _ = serve_ollama(home, gguf_file)
-    entry = {"base_url": url, "max_output": 30, "context_window": 1024}
+    entry = {"base_url": url, "max_output": 30, "context_window": 2048}
     Lab(home.workspace).configure(model="ollama/smol", providers={"ollama": entry})
     report = live_report(home)
     assert report["reply"].startswith("ok") and "Paris" in report["reply"]
     assert report["tools"].startswith("ok skipped") and "does not support tools" in report["tools"]
+    assert not report["image"].startswith("fail")
     assert report["schema"] == "ok the reply kept to the schema"
     assert report["cache"].startswith("ok")
 

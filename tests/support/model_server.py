@@ -290,6 +290,8 @@ def _check_responses(body, api, reasoning_is_own):
             steps.append(("other", None))
         if kind == "reasoning" and not reasoning_is_own(item.get("encrypted_content")):
             yield "reasoning from another model"
+        if item.get("role") == "assistant" and "type" not in item:
+            yield "llama-server cannot determine the type of an assistant's item"
         if kind == "message" and isinstance(item["content"], list):
             prefix = "output_" if item["role"] == "assistant" else "input_"
             if not all(part["type"].startswith(prefix) for part in item["content"]):
@@ -354,7 +356,11 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self):
         names = self.server.owner.ollama_models
-        if failure := self.server.owner.listing_failure:
+        if (
+            failure := self.server.owner.key_failure
+            if self.path.endswith("/key")
+            else self.server.owner.listing_failure
+        ):
             self._send_json(failure.status, failure.body, failure.headers)
         elif self.path == "/api/tags":
             self._send_json(200, {"models": [{"name": name, "model": name} for name in names]})
@@ -419,7 +425,7 @@ class ModelServer:
         self.ollama_models = {"test": ["completion", "tools"]}  # Each with its capabilities.
         self.ollama_context_length = 131072
         self.listed_models = []
-        self.listing_failure = None
+        self.listing_failure = self.key_failure = None
         self.tokens_per_minute = None
         self._asked_by_thought = {}
         self.closing = threading.Event()

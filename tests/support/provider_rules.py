@@ -63,6 +63,9 @@ def _claudes_options(body):
             yield '"thinking.type.disabled" is not supported for this model. Use "thinking.type.adaptive".'
     if any(map(_is_open, _objects(body.get("output_config", {}).get("format")))):
         yield "output_config.format.schema: For 'object' type, 'additionalProperties' must be explicitly set to false"
+    for each in _objects(body.get("output_config", {}).get("format")):
+        for key in each.keys() & {"minimum", "maximum", "maxLength", "maxItems", "oneOf"}:
+            yield f"output_config.format.schema: property '{key}' is not supported"
 
 
 def _is_open(schema):
@@ -114,13 +117,21 @@ def _mistral(body):
         yield "Unexpected role 'user' after role 'tool'"
 
 
+def _groq(body):
+    for number, message in enumerate(body["messages"]):
+        if not isinstance(message["content"], str):
+            yield f"messages[{number}].content must be a string"
+    if body.get("reasoning_effort", "low") not in ("low", "medium", "high"):
+        yield "`reasoning_effort` must be one of `low`, `medium`, or `high`"
+
+
 def _gemma(body):
     roles = [message["role"] for message in body["messages"] if message["role"] != "system"]
     if roles != ["user", "assistant"] * (len(roles) // 2) + ["user"]:
         yield "Conversation roles must alternate user/assistant/user/assistant/..."
 
 
-_RULES = {"gpt": _gpt, "gemini": _gemini, "kimi": _kimi, "mistral": _mistral, "gemma": _gemma}
+_RULES = {"gpt": _gpt, "gemini": _gemini, "kimi": _kimi, "mistral": _mistral, "gemma": _gemma, "openai/gpt": _groq}
 
 
 def refusal(api, body):
@@ -131,7 +142,7 @@ def refusal(api, body):
 
 def over_a_minutes_tokens(body, limit):
     """Groq counts the longest reply that is asked for, before it writes any."""
-    requested = len(json.dumps(body["messages"])) // 4 + body.get("max_tokens", 0)
+    requested = len(json.dumps([body["messages"], body.get("tools")])) // 4 + body.get("max_tokens", 0)
     if requested <= limit:
         return None
     said = f"Request too large for model on tokens per minute (TPM): Limit {limit}, Requested {requested}"

@@ -16,6 +16,7 @@ sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
 import httpx as httpx  # noqa: E402
 
 USER_AGENT = f"wolftools/{__version__}"
+TRUST_IT = "if your company or server has its own authority, set SSL_CERT_FILE to a file that holds it"
 
 
 def new_client(url: str, *, direct: bool = False, **options: Any) -> httpx.Client:

@@ -33,7 +33,10 @@ Share = Literal["guest", "upkeep"]
 
 # The first that fits is taken. Only a failure compiles them.
 _SIGNS: dict[Kind, str] = {
-    "quota": r"insufficient_quota|credit.balance|spend_limit|usage_limit|insufficient balance|PerDay",
+    "quota": (
+        r"insufficient_quota|credit.balance|spend(ing)?.limit|usage_limit|API usage limit|insufficient balance|PerDay"
+        r"|exceeded_current_quota|arrearage|have any credits"
+    ),
     "too_long": (
         r"context_length_exceeded|maximum context length|exceeds? (the )?(\w+ )?context|input token count"
         r"|exceed_context_size|prompt is too long|prompt too long|request_too_large|maximum prompt length"
@@ -44,12 +47,16 @@ _SIGNS: dict[Kind, str] = {
         r"invalid_prompt|(content|cyber|bio|usage).policy|policy_violation|content.filter|content management policy"
         r"|data_?inspection_?failed|content exists risk|(was|been) flagged|unsafe or sensitive content"
     ),
-    "missing": r"model_not_found|model not exist|unknown model|(not |un)supported model \w+-",
-    "key": r"API.key.(not valid|invalid)|authentication_error|invalid_api_key|incorrect API.key",
+    "missing": (
+        r"model_not_found|model not exist|(unknown|invalid|not a valid).model\b|(not |un)supported model \w+-"
+        r"|model_decommissioned"
+    ),
+    "key": r"API.key.(not valid|invalid)|authentication_error|(valid|incorrect).API.key|login fail",
     "broken": r"tool_use_failed",  # Groq could not read the model's call. The next try mostly works.
 }
 _RATE_LIMIT = (
     r"rate.?limit|overloaded|too.many.requests|slow.down|resource.exhausted|service.unavailable|high demand"
+    r"|throttl|server.busy|over.capacity|high concurrency"
     r'|"(code|status)":"?(429|503|529)\b'
 )
 _OVER_A_MINUTES_TOKENS = r"request too large.*tokens per min"  # It would be refused however long we waited.
@@ -115,6 +122,8 @@ def from_response(status: int, headers: Mapping[str, str], text: str) -> CallFai
     if 300 <= status < 400:
         place = headers.get("location", "").partition("?")[0] or "another address"
         return CallFailed("refused", f"HTTP {status}: it redirects to {_brief(place)}", fix='correct "base_url"')
+    if status == 407:
+        return CallFailed("refused", "HTTP 407: the proxy wants a login", fix="put it in the *_PROXY variable")
     said, wait = _message_in_text(text), _retry_after(headers, text)
     kind = _kind_in(text) or _kind_of_status(status, wait)
     if kind in ("too_long", "blocked") and status == 429:
@@ -193,9 +202,9 @@ def _retry_after(headers: Mapping[str, str], text: str) -> float | None:
 
 
 def _wait_in_words(text: str) -> float | None:
-    """As in "try again in 1m2.5s", "retry in 850ms" and "retry after 11 seconds"."""
+    """As in "try again in 1m2.5s", "retry in 850ms", "retry after 11 seconds" and "wait 5 seconds"."""
     part = r"(\d{1,9}(?:\.\d+)?) ?(ms|milli|s|m|h)"
-    told = re.search(rf"(?:try again|retry) (?:in|after) ((?:{part})+)", text.lower())
+    told = re.search(rf"(?:(?:try again|retry) (?:in|after)|wait) ((?:{part})+)", text.lower())
     if not told:
         return None
     return sum(float(count) * _SECONDS[unit] for count, unit in re.findall(part, told[1].replace("milli", "ms")))

@@ -9,7 +9,7 @@ from wolftools.base.errors import WolfError
 from wolftools.models.calls import CallFailed
 from wolftools.models.choice import choose
 from wolftools.models.embedded import weights
-from wolftools.models.offers import is_among, served_models
+from wolftools.models.offers import ask_about, is_among, served_models
 from wolftools.models.providers import EMBEDDED, PRESETS, PROGRAM, Model, api_key, resolve
 from wolftools.models.spending.caps import price_of
 from wolftools.models.wire import quirks
@@ -73,6 +73,8 @@ def _probe(workspace: Workspace, model: Model) -> str:
     if model.api == PROGRAM:
         api_key(workspace, model)
         return f"is served by {model.program}"
+    if model.provider == "openrouter":  # Its list of models is open to any key.
+        ask_about(workspace, model, "/key")
     served = served_models(workspace, model)
     if model.api == "ollama":
         if not is_among(model, served or []):

@@ -48,19 +48,23 @@ def served_models(workspace: Workspace, server: Model) -> list[str] | None:
         return None
     if server.api == "ollama":
         return ollama.pulled_models(workspace, server, Control())
-    url = url_of(server, "/models?limit=1000" if server.api == "anthropic" else "/models")
-    try:
-        reply = transport.fetch(url, headers_of(workspace, server), None, Control(), ASK_SECONDS)
-    except CallFailed as failure:
-        if failure.kind in ("key", "quota", "unreachable", "stalled", "refused"):
-            raise
-        return None
+    reply = ask_about(workspace, server, "/models?limit=1000" if server.api == "anthropic" else "/models")
     if server.provider == "azure":  # It lists what could be deployed, and is asked by a deployment's name.
         return None
     listed = reply["data"] if isinstance(reply.get("data"), list) and not reply.get("has_more") else []
     return [
         str(each["id"]).removeprefix("models/") for each in listed if isinstance(each, dict) and "id" in each
     ] or None
+
+
+def ask_about(workspace: Workspace, server: Model, path: str) -> Json:
+    """Nothing if the server has no such page. Raises what would fail a call too."""
+    try:
+        return transport.fetch(url_of(server, path), headers_of(workspace, server), None, Control(), ASK_SECONDS)
+    except CallFailed as failure:
+        if failure.kind in ("key", "quota", "unreachable", "stalled", "refused"):
+            raise
+        return {}
 
 
 def _of_provider(workspace: Workspace, provider: str, named: dict[str, Model]) -> Offers:

@@ -114,7 +114,7 @@ SELLERS = {name: name for name in ("anthropic", "openai", "deepseek", "openroute
 # Options of one request that are settings. Any other is a field of the request's body.
 _SETTING_BY_OPTION = {name: name for name in ("reasoning", "max_output", "context_window", "timeout", "retries")} | {
     "reasoning_effort": "reasoning",
-    "max_tokens": "max_output",
+    **dict.fromkeys(("max_tokens", "max_completion_tokens", "max_output_tokens", "num_predict"), "max_output"),
 }
 _OLLAMA_FIELDS = ("options", "keep_alive", "think", "format")  # It wants the others under `options`.
 
@@ -268,7 +268,7 @@ def api_key(workspace: Workspace, model: Model) -> str | None:
         problem = f"the key for {model.provider} holds characters that no key has"
         raise WolfError(problem, fix="paste it again", code="no_key")
     preset = PRESETS.get(model.provider, {})
-    moved_preset = variable == preset.get("api_key_env") and model.base_url != preset.get("base_url")
+    moved_preset = variable == preset.get("api_key_env") and model.base_url != preset.get("base_url", model.base_url)
     if variable and not key and not moved_preset:
         raise WolfError(
             f"{variable} is not set",
@@ -326,7 +326,7 @@ def _azure_url(address: str) -> str:
             "set AZURE_OPENAI_ENDPOINT, or run: wolf-config set providers.azure.base_url https://NAME.openai.azure.com"
         )
         raise InputError("azure has no address", fix=fix, code="bad_config")
-    endpoint = re.fullmatch(r"(https?://[^/?]+)(?:/openai)?", address)
+    endpoint = re.fullmatch(r"(https?://[^/?]+(?:/api/projects/[^/?]+)?)(?:/openai)?", address)
     return f"{endpoint[1]}/openai/v1" if endpoint else address
 
 
@@ -352,6 +352,8 @@ def headers_of(workspace: Workspace, model: Model) -> dict[str, str]:
     key = api_key(workspace, model)
     if model.api == "anthropic":
         headers = {"anthropic-version": ANTHROPIC_VERSION} | ({"x-api-key": key} if key else {})
+    elif model.provider == "azure" and "/deployments/" in model.base_url:  # The older API, which the portal shows.
+        headers = {"api-key": key} if key else {}
     else:
         headers = {"authorization": f"Bearer {key}"} if key else {}
     return headers | {name.lower(): str(value) for name, value in model.settings.headers.items()}

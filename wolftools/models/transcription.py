@@ -7,7 +7,7 @@ from typing import Any
 
 from wolftools.base.documents.reading import audio_suffix
 from wolftools.base.errors import WolfError
-from wolftools.base.http import httpx, new_client
+from wolftools.base.http import TRUST_IT, httpx, new_client
 from wolftools.base.text import one_line
 from wolftools.workspace.passwords import run_command
 from wolftools.workspace.paths import Workspace
@@ -50,9 +50,14 @@ def ask_endpoint(workspace: Workspace, method: str, path: str, **request: Any) -
         with new_client(url, headers={"Authorization": f"Bearer {key}"} if key else {}) as client:
             response = client.request(method, url, timeout=httpx.Timeout(settings.timeout, connect=10), **request)
     except (httpx.HTTPError, httpx.InvalidURL, ValueError) as error:
+        if "CERTIFICATE_VERIFY_FAILED" in str(error):
+            raise WolfError(f"the transcriber's certificate is not trusted ({error})", fix=TRUST_IT) from None
         raise WolfError(
             f"the transcriber cannot be reached ({type(error).__name__})", fix='check "transcribe.url"'
         ) from None
+    if response.has_redirect_location:
+        place = response.headers["location"].partition("?")[0]
+        raise WolfError(f"the transcriber redirects to {one_line(place, 200)}", fix='correct "transcribe.url"')
     if response.status_code in (401, 403):
         remedy = f"store its key with: wolf-config key {settings.api_key_env}"
         raise WolfError(f"the transcriber answered {response.status_code}", fix=remedy)

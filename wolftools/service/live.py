@@ -24,7 +24,7 @@ from wolftools.workspace.events import Events
 from wolftools.workspace.paths import Workspace
 
 SYSTEM = "Answer briefly."
-SHORT_PROMPT_TOKENS = 1000  # With room for an image, and for what a provider adds about tools.
+SHORT_PROMPT_TOKENS = 500
 CACHED_TOKENS = 5000  # Some models cache no prompt of under 4,096.
 FILLER = "The kiln was lit and then left to cool. "  # Ten tokens.
 CODE = "4721"
@@ -231,7 +231,7 @@ PROBES = (
     Probe("reply", _reply),
     # The second prompt holds the first reply. Claude's least budget for thinking is 1,024 tokens.
     Probe("tools", _tools, calls=2, prompt_tokens=2000, max_output=2048, unless=Quirk.NO_TOOLS, thinks=True),
-    Probe("image", _image, unless=Quirk.NO_IMAGES),
+    Probe("image", _image, prompt_tokens=1500, unless=Quirk.NO_IMAGES),
     Probe("schema", _schema, unless=Quirk.NO_SCHEMA),
     Probe("cache", _cache, calls=2, prompt_tokens=CACHED_TOKENS * 3 // 2, max_output=256),
 )

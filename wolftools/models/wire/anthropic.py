@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from wolftools.base.jsontext import Json
 from wolftools.models.calls import CallFailed, from_stream
 from wolftools.models.wire.dialect import Draft, Request, merged_by_role
-from wolftools.models.wire.schemas import closed
+from wolftools.models.wire.schemas import for_claude
 from wolftools.records.messages import Block, blocks
 
 CACHED = {"cache_control": {"type": "ephemeral"}}
@@ -34,7 +34,7 @@ def body(request: Request) -> Json:
     if request.system.strip():
         sent["system"] = [{"type": "text", "text": request.system, **CACHED}]
     if request.schema is not None:
-        sent["output_config"] = {"format": {"type": "json_schema", "schema": closed(request.schema)}}
+        sent["output_config"] = {"format": {"type": "json_schema", "schema": for_claude(request.schema)}}
     return sent | {"messages": messages}
 
 

@@ -14,8 +14,17 @@ from wolftools.records.messages import Message, blocks, calls_of, results_of
 
 FOREIGN_CALL = {"google": {"thought_signature": "skip_thought_signature_validator"}}
 MAY_BE_CLAUDE = ("anthropic/", "~anthropic/", "openrouter/auto", "@preset/")  # On OpenRouter.
-FILTERED = ("content_filter", "sensitive", "safety", "recitation", "prohibited_content", "blocklist", "spii")
-FAILED = ("error", "insufficient_system_resource", "network_error", "function_call_filter", "malformed_function_call")
+ENFORCES_IF_STRICT = ("openai", "azure", "groq", "mistral")
+# Words for the end of a reply. Gateways pass on each maker's own.
+FILTERED = (
+    *("content_filter", "content_filtered", "sensitive", "refusal", "guardrail_intervened"),
+    *("safety", "image_safety", "recitation", "prohibited_content", "blocklist", "spii", "language"),
+)
+FAILED = (
+    *("error", "abort", "insufficient_system_resource", "network_error", "function_call_filter"),
+    *("malformed_function_call", "malformed_response", "unexpected_tool_call", "too_many_tool_calls"),
+)
+OUT_OF_ROOM = ("length", "model_length", "max_tokens", "model_context_window_exceeded")
 
 
 def body(request: Request) -> Json:
@@ -32,14 +41,16 @@ def body(request: Request) -> Json:
     if Quirk.NO_REASONING_EFFORT in quirks and request.tools:
         sent["reasoning_effort"] = "none"
     if request.schema is not None:
-        is_openais = request.model.provider in ("openai", "azure")
-        shape = strict_if_possible(request.schema) if is_openais else {"schema": request.schema}
+        needs_strict = request.model.provider in ENFORCES_IF_STRICT
+        shape = strict_if_possible(request.schema) if needs_strict else {"schema": request.schema}
         sent["response_format"] = {"type": "json_schema", "json_schema": {"name": "reply", **shape}}
     if request.model.provider == "openrouter":
         if request.model.name.startswith(MAY_BE_CLAUDE):
             sent["cache_control"] = {"type": "ephemeral"}  # The other models there cache unasked.
         if request.session_id:
             sent["session_id"] = request.session_id
+    if request.model.provider == "mistral" and request.session_id:
+        sent["prompt_cache_key"] = request.session_id
     return sent
 
 
@@ -59,6 +70,9 @@ def _assistant(message: Message, quirks: frozenset[Quirk], blank: str | None) ->
     notes = (block["data"] for block in blocks(message) if block["type"] == "reasoning" and calls_of(message))
     if thought := next((note["inline"] for note in notes if isinstance(note, dict) and "inline" in note), None):
         sent["content"] = f"<think>{thought}</think>{sent['content']}"  # It led to the call, and the work goes on.
+    if "thinking_part" in kept:
+        words = [{"type": "text", "text": sent["content"]}] if sent["content"] else []
+        sent["content"] = [kept["thinking_part"], *words]
     if "reasoning_details" in kept:
         sent["reasoning_details"] = kept["reasoning_details"]
     signatures = kept.get("extra_content", {})
@@ -82,16 +96,19 @@ def read(events: Iterable[Json], draft: Draft) -> None:
     calls: list[_Call] = []
     reasoning: Json = {}
     for event in events:
-        if event.get("error"):
-            raise from_stream(event["error"])
+        if error := event.get("error") or (event.get("x_groq") or {}).get("error"):
+            raise from_stream(error)
         if (status := event.get("base_resp") or {}).get("status_code"):  # MiniMax's errors.
             raise from_stream(status | {"message": status.get("status_msg")})
         _count(event.get("usage") or (event.get("x_groq") or {}).get("usage") or {}, draft)
         for choice in (event.get("choices") or [])[:1]:
+            if choice.get("error"):  # Where OpenRouter may put it.
+                raise from_stream(choice["error"])
             _count(choice.get("usage") or {}, draft)  # Where Kimi puts it.
             delta = choice.get("delta") or choice.get("message") or {}
             draft.add_text(_said(delta.get("content")) or delta.get("refusal"))
             _extend_reasoning(reasoning, delta)
+            _extend_thinking_part(reasoning, delta.get("content"))
             for piece in delta.get("tool_calls") or []:
                 _extend_calls(calls, piece)
             if delta.get("extra_content") and calls:
@@ -119,7 +136,7 @@ def _finish(reason: str | None, draft: Draft) -> None:
     if kind in FAILED:
         raise CallFailed("broken", f"the provider ended the reply ({reason})")
     if reason:
-        draft.finished, draft.cut_off = True, draft.cut_off or reason in ("length", "model_length")
+        draft.finished, draft.cut_off = True, draft.cut_off or kind in OUT_OF_ROOM
 
 
 def _count(usage: Json, draft: Draft) -> None:
@@ -149,6 +166,18 @@ def _extend_calls(calls: list[_Call], piece: Json) -> None:
     call.name = name if name == call.name else call.name + name
     call.arguments += text
     call.extra_content = piece.get("extra_content") or call.extra_content
+
+
+def _extend_thinking_part(reasoning: Json, content: Any) -> None:
+    """Mistral takes its thinking back as one part of the message."""
+    for part in content if isinstance(content, list) else []:
+        if part.get("type") == "thinking":
+            whole = reasoning.setdefault(
+                "thinking_part", {"type": "thinking", "thinking": [{"type": "text", "text": ""}]}
+            )
+            whole["thinking"][0]["text"] += _said(part.get("thinking")) or ""
+            if part.get("signature"):
+                whole["signature"] = part["signature"]
 
 
 def _extend_reasoning(reasoning: Json, delta: Json) -> None:

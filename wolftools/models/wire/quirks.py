@@ -46,7 +46,7 @@ _SENT_EFFORT = r'"(?:reasoning_effort|effort|think|enable_thinking)":|"thinking"
 _SENT_NO_THINKING = r'"type":"(?:disabled|between_tools)"|effort":"none"'
 _SAMPLING = "|".join(SAMPLING_FIELDS)
 # A value that is out of range is the owner's to correct.
-_NO_SAMPLING = rf"^(?=.*(?:{_SAMPLING}))(?=.*(?:{_UNSUPPORTED}|deprecated|not permitted|only (?:be set to )?1\b))"
+_NO_SAMPLING = rf"^(?=.*(?:{_SAMPLING}))(?=.*(?:{_UNSUPPORTED}|deprecated|not permitted|only (?:be set to )?\d))"
 _SENT_SCHEMA = r'"(?:response_)?format":\{'
 
 # In the order tried: the cure, a pattern in the complaint, and a pattern in the request that drew it.
@@ -66,6 +66,7 @@ _CURES = (
     (Quirk.NO_REASONING, "different conversation|thinking|reasoning|encrypted.content", r'"\w*(?:thinking|reasoning)'),
     (Quirk.NO_SCHEMA, "response.(?:format|mime)|json.(?:schema|mode)|output_config|grammar", _SENT_SCHEMA),
     (Quirk.NO_IMAGES, _NO_IMAGES, "image"),
+    (Quirk.NO_IMAGES, r"content must be a string", '"image_url"'),  # Groq's words.
     (Quirk.NO_TOOLS, _NO_TOOLS, '"tool'),
     (Quirk.SHORT_OUTPUT, r"max_(?:\w+_)?tokens|in the completion|tokens per min", r'_tokens":(?:\d{5}|[3-9]\d{3})'),
     (Quirk.NO_SCHEMA, "", _SENT_SCHEMA),

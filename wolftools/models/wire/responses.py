@@ -36,7 +36,7 @@ def _items(message: Message) -> list[Json]:
     original: list[Json] = reasoning_of(message).get("items", [])
     if original and _say_the_same(original, message):
         return original
-    return ([{"role": "assistant", "content": text}] if text else []) + [
+    return ([{"type": "message", "role": "assistant", "content": text}] if text else []) + [
         {"type": "function_call", "call_id": call["id"], "name": call["name"], "arguments": to_json(call["arguments"])}
         for call in calls_of(message)
     ]

@@ -20,6 +20,11 @@ _ODD_PATTERN = r"\\[pPkAZz]|\(\?[=!<]"  # Unicode classes and look-arounds, whic
 # Gemini and the grammars of local servers know little more. Other limits reach the model in the description.
 _BASIC = ("type", "description", "enum", "items", "anyOf", "properties", "required")
 _TOLD = ("default", "const", "format", "pattern", "minimum", "maximum", "minLength", "maxLength", "maxItems")
+_NOT_FOR_CLAUDE = (
+    *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "minLength", "maxLength", "pattern"),
+    *("maxItems", "uniqueItems", "contains", "minProperties", "maxProperties", "propertyNames", "not"),
+)
+_CLAUDES_FORMATS = ("date-time", "time", "date", "duration", "email", "hostname", "uri", "ipv4", "ipv6", "uuid")
 
 
 def definition_for(model: Model, tool: ToolDefinition) -> ToolDefinition:
@@ -59,6 +64,23 @@ def closed(schema: Json) -> Json:
         for part in _parts(copy):
             if part.get("properties") and set(part.get("required", [])) <= set(part["properties"]):
                 part.setdefault("additionalProperties", False)
+    return copy
+
+
+def for_claude(schema: Json) -> Json:
+    """A reply's schema with the limits that Claude refuses put into words, so that it enforces the rest."""
+    copy = closed(schema)
+    for part in _parts(copy):
+        if "oneOf" in part and "anyOf" not in part:
+            part["anyOf"] = part.pop("oneOf")
+        refused = [key for key in part if key in _NOT_FOR_CLAUDE]
+        if part.get("minItems", 0) > 1:
+            refused.append("minItems")
+        if "format" in part and part["format"] not in _CLAUDES_FORMATS:
+            refused.append("format")
+        part.update(_in_words(part, tuple(refused)))
+        for key in refused:
+            del part[key]
     return copy
 
 

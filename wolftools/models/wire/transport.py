@@ -9,7 +9,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from wolftools.base.control import Control
-from wolftools.base.http import httpx, new_client
+from wolftools.base.http import TRUST_IT, httpx, new_client
 from wolftools.base.jsontext import Json, to_json
 from wolftools.models.calls import CallFailed, from_response
 from wolftools.models.wire.streams import objects, watched
@@ -79,9 +79,11 @@ class _Connection:
                     put(chunk)
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
             if "CERTIFICATE_VERIFY_FAILED" in str(error):
-                fix = "if your company or server has its own authority, set SSL_CERT_FILE to a file that holds it"
                 problem = f"the certificate of {self._origin} is not trusted ({error})"
-                raise CallFailed("refused", problem, fix=fix) from None
+                raise CallFailed("refused", problem, fix=TRUST_IT) from None
+            if isinstance(error, httpx.ProxyError):
+                problem = f"the proxy would not connect to {self._origin} ({error})"
+                raise CallFailed("unreachable", problem, fix="check the *_PROXY variables, and any login") from None
             raise CallFailed("unreachable", f"cannot reach {self._origin} ({error})") from None
         except (httpx.InvalidURL, httpx.LocalProtocolError, UnicodeError):  # Its text could quote a key.
             raise CallFailed("refused", "the request is not valid HTTP", fix='check "base_url" and "headers"') from None
