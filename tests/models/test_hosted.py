@@ -166,6 +166,15 @@ def test_groqs_default_model_goes_on_without_an_image_and_with_little_thinking(l
     assert server.requests[-1]["reasoning_effort"] == "low"
 
 
+def test_an_ollama_model_that_cannot_see_is_told_of_the_image(lab, server, capsys):
+    lab.use(server, "ollama")
+    server.ollama_models = {"test": ["completion"]}
+    lab.ask([IMAGE])
+    (sent,) = server.raw_requests
+    assert b"cannot see images" in sent and b'"images"' not in sent
+    assert "cannot see images" in capsys.readouterr().err
+
+
 def test_azures_older_address_gets_its_key_in_its_own_header(lab, server, monkeypatch):
     address = f"{server.url}/openai/deployments/mine/chat/completions?api-version=2025-01-01-preview"
     lab.configure(model="azure/mine", providers={"azure": {"base_url": address}})

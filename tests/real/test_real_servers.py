@@ -144,7 +144,7 @@ def test_the_live_doctor_skips_what_ollama_does_not_offer(home, gguf_file):
     report = live_report(home)
     assert report["reply"].startswith("ok") and "Paris" in report["reply"]
     assert report["tools"].startswith("ok skipped") and "does not support tools" in report["tools"]
-    assert not report["image"].startswith("fail")
+    assert report["image"].startswith("ok skipped")
     assert report["schema"] == "ok the reply kept to the schema"
     assert report["cache"].startswith("ok")
 

@@ -422,7 +422,7 @@ class ModelServer:
         self.default = "ok"
         self.requests, self.raw_requests, self.headers, self.violations = [], [], [], []
         self.connections = []
-        self.ollama_models = {"test": ["completion", "tools"]}  # Each with its capabilities.
+        self.ollama_models = {"test": ["completion", "tools", "vision"]}  # Each with its capabilities.
         self.ollama_context_length = 131072
         self.listed_models = []
         self.listing_failure = self.key_failure = None
@@ -459,7 +459,7 @@ class ModelServer:
 
     def describe(self, model):
         return {
-            "capabilities": self.ollama_models.get(model, ["completion", "tools"]),
+            "capabilities": self.ollama_models.get(model, ["completion", "tools", "vision"]),
             "model_info": {"general.architecture": "llama", "llama.context_length": self.ollama_context_length},
         }
 

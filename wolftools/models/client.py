@@ -373,5 +373,6 @@ def _open(workspace: Workspace, request: Request, control: Control) -> Generator
     from wolftools.models.wire import ollama, transport
 
     if model.api == "ollama":
+        ollama.check_vision(workspace, request, control)
         ollama.check_window(workspace, request, control)
     return transport.send(url_of(model), headers_of(workspace, model), body, control, model.timeout)

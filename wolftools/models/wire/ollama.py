@@ -87,6 +87,15 @@ def trained_window(workspace: Workspace, model: Model, control: Control) -> int 
     return length if isinstance(length, int) else None
 
 
+def check_vision(workspace: Workspace, request: Request, control: Control) -> None:
+    """Ollama drops the images of a model that cannot see without a word, and the model makes up what they show."""
+    if any(map(images_of, request.messages)):
+        abilities = describe(workspace, request.model, request.model.name, control).get("capabilities")
+        if abilities and "vision" not in abilities:
+            problem = "the model does not support images"
+            raise CallFailed("rejected", problem, detail=problem)
+
+
 def check_window(workspace: Workspace, request: Request, control: Control) -> None:
     """Older servers ignore `truncate`, so a prompt that cannot fit is never sent."""
     windows = [request.model.window]
