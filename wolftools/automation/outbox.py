@@ -39,6 +39,8 @@ class Message(queue.Queued, total=False):
     retry: tuple[float, float]  # When the last try failed, and for how many seconds a timer leaves it alone.
     newest: str  # The last message for this destination at that time.
     read: bool  # The owner has seen it in the inbox.
+    task: str | None  # The scheduled entry, job or workflow that it comes from.
+    verbatim: bool  # A command's output, which is no markdown.
 
 
 def send(
@@ -52,6 +54,8 @@ def send(
     approval: str | None = None,
     outside: bool = False,
     known_to: Sequence[str] = (),
+    task: str | None = None,
+    verbatim: bool = False,
 ) -> Json | None:
     """Queue a message and return its record, or None if the key has been used before.
 
@@ -76,13 +80,14 @@ def send(
         add_notice(Session(workspace, to.removeprefix("session:")), name, said, outside=is_outside)
         known_to = [*known_to, to]
     fields = {"to": destination, "files": list(contents), "approval": approval, "known_to": list(known_to)}
-    return queue.post(workspace, text, key=key, outside=outside, **fields)
+    return queue.post(workspace, text, key=key, outside=outside, task=task, verbatim=verbatim, **fields)
 
 
 def message_record(workspace: Workspace, message: Message, status: str, error: str | None) -> Json:
     files = [str(workspace.root / name) for name in message.get("files") or []]
     about = {"id": message["serial"], "time": message.get("time") or "", "to": message.get("to") or "owner"}
-    return new_record("message", **about, text=message["text"], files=files, status=status, error=error)
+    origin = {"task": message.get("task"), "verbatim": message.get("verbatim", False)}
+    return new_record("message", **about, **origin, text=message["text"], files=files, status=status, error=error)
 
 
 def messages_in(folder: Path) -> Iterator[tuple[Path, Message]]:
@@ -104,13 +109,14 @@ def as_said(message: Mapping[str, Any]) -> str:
     return "\n".join([message["text"], *files]).strip()
 
 
-def send_reply(workspace: Workspace, reply: Json, *, to: str | None = None) -> None:
+def send_reply(workspace: Workspace, reply: Json, *, to: str | None = None, task: str | None = None) -> None:
     """Queue a turn's reply, and a question for each approval that it waits for. Repeats are dropped."""
     session, waiting = reply.get("session"), reply.get("pending") or []
     guest = bool(reply.get("guest")) or str(session).startswith("guest:")
     marks: Json = {
         "outside": guest or bool(reply.get("outside")),
         "known_to": [f"session:{session}"] if session else [],
+        "task": task,
     }
     if text := _reply_text(reply, guest):
         key = " ".join(["reply", str(reply.get("turn_id")), str(reply.get("status")), *waiting])

@@ -10,7 +10,7 @@ from wolftools.agent import inbox
 from wolftools.agent.reports import short_paths
 from wolftools.base.errors import WolfError
 from wolftools.base.jsontext import Json
-from wolftools.base.text import visible
+from wolftools.base.text import one_line, visible
 from wolftools.chat.drawing import markdown_lines
 from wolftools.cli.common import chosen_workspace, complain, group, remark, show, wants_json, write
 from wolftools.cli.tool import approve, deny, settle_and_show
@@ -67,13 +67,18 @@ main.add_command(deny)
 def _heading(message: Json) -> str:
     state = {"read": "  read", "refused": f"  refused by its channel: {message['error']}"}
     chat = f"  not yet sent to {message['to']}" if ":" in message["to"] else ""
-    return str(message["time"])[:16].replace("T", " ") + chat + state.get(message["status"], "")
+    task = f"  {one_line(message['task'])}" if message["task"] else ""
+    return str(message["time"])[:16].replace("T", " ") + task + chat + state.get(message["status"], "")
 
 
 def _draw(workspace: Workspace, message: Json) -> None:
     """Indented, so that no text can pass for an approval."""
     _title(_heading(message))
-    lines = [*markdown_lines(workspace, message["text"], margin=2), *map(visible, message["files"])]
+    if message["verbatim"]:
+        lines = visible(message["text"]).splitlines()
+    else:
+        lines = list(markdown_lines(workspace, message["text"], margin=2))
+    lines += map(visible, message["files"])
     write("".join(f"  {line}".rstrip() + "\n" for line in lines) + "\n")
 
 

@@ -86,7 +86,9 @@ def post(workspace: Workspace, text: str, *, key: str | None, outside: bool, **f
     """Put a message in the outbox and return its record, or None if the key has been used before."""
     stamp = _stamp(workspace)
     record = new_record("message", id=stamp["serial"], **stamp, text=workspace.secrets.redact(text), **fields)
-    record["outside"] = outside or current_cause().outside
+    cause = current_cause()
+    record["outside"] = outside or cause.outside
+    record["task"] = workspace.secrets.redact(fields.get("task") or (cause.chain[-1] if cause.chain else None))
     spool = Spool(workspace)
     if not _put(workspace, spool.outbox, record, key and message_name(key)):
         return None

@@ -338,14 +338,14 @@ def _report(workspace: Workspace, run: Run, status: str, reply: Reply) -> None:
     """The heartbeat reports its own failures, so that a run of them makes one message."""
     key = f"job-{run.run_id}-{run.attempt}"
     if run.report_to and status == "pending":
-        outbox.send_reply(workspace, reply.record() | {"text": run.summary}, to=run.report_to)
+        outbox.send_reply(workspace, reply.record() | {"text": run.summary}, to=run.report_to, task=run.job_id)
         return
     # Such a result goes to the model that asked for it. The owner still gets our own word on a branch.
     if not run.report_to or run.waited_by is not None or (_is_awaited(workspace, run) and not run.branch):
         return
     if run.report:
         if run.branch or run.summary or not (run.scheduled and status == "succeeded"):
-            outbox.send(workspace, run.report, to=run.report_to, key=key, outside=run.terms.outside)
+            outbox.send(workspace, run.report, to=run.report_to, key=key, outside=run.terms.outside, task=run.job_id)
         return
     text = run.summary if status == "succeeded" else ""
     if status in ("failed", "limit") and not run.scheduled:
@@ -354,7 +354,9 @@ def _report(workspace: Workspace, run: Run, status: str, reply: Reply) -> None:
         text = cancel.interruption_notice(run)
     if text:
         known_to = [f"session:{run.terms.session}"] if run.terms.session and status == "succeeded" else []
-        outbox.send(workspace, text, to=run.report_to, key=key, outside=run.terms.outside, known_to=known_to)
+        outbox.send(
+            workspace, text, to=run.report_to, key=key, outside=run.terms.outside, known_to=known_to, task=run.job_id
+        )
 
 
 def remember_run(workspace: Workspace, run: Run, *, succeeded: bool) -> None:

@@ -79,6 +79,7 @@ def _tell(
     if group.stopped or all(result.cancelled for result in results):
         add_notice(session, key, plain, outside=outside)
         return True
+    task = ", ".join(result.name.removeprefix("result of ") for result in results)
     if in_a_row <= MAX_IN_A_ROW:
         request = Selection(message=ENDED, session=session.name, scope=group.scope, visiting=True)
         request.cwd = group.cwd if group.cwd.is_dir() else workspace.scratch
@@ -90,12 +91,11 @@ def _tell(
         if stop() and reply.status in ("stopped", "failed"):
             return False
         if reply.status == "pending" or (reply.status == "ok" and not is_quiet(reply.text)):
-            outbox.send_reply(workspace, reply.record(), to=to)
+            outbox.send_reply(workspace, reply.record(), to=to, task=task)
             return True
     # The model has not passed the results on, so they go as they are.
-    outbox.send(
-        workspace, head_and_tail(plain, 4 * RESULT_CHARACTERS, "see wolf-job list"), to=to, key=key, outside=outside
-    )
+    text = head_and_tail(plain, 4 * RESULT_CHARACTERS, "see wolf-job list")
+    outbox.send(workspace, text, to=to, key=key, outside=outside, task=task, verbatim=bool(group.command))
     return True
 
 

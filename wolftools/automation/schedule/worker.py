@@ -143,7 +143,14 @@ def _perform(
     if finished.status:
         return SlotResult("failed", _ending("run", finished))
     if finished.output:
-        outbox.send(workspace, finished.output, to=_destination(entry), outside=entry.terms.outside)
+        outbox.send(
+            workspace,
+            finished.output,
+            to=_destination(entry),
+            outside=entry.terms.outside,
+            task=entry.name,
+            verbatim=True,
+        )
     return SlotResult("succeeded", finished.output)
 
 
@@ -251,7 +258,7 @@ def _carry_out(workspace: Workspace, reminder: Reminder, key: str, now: str | No
         _say(workspace, reminder, key, f"Reminder: {reminder.text}\n\nI could not carry this out{why}.")
         return SlotResult(status, reply.reason or "")
     if status == "pending" or not is_quiet(reply.text):
-        outbox.send_reply(workspace, reply.record(), to=f"session:{reminder.session}")
+        outbox.send_reply(workspace, reply.record(), to=f"session:{reminder.session}", task=one_line(reminder.text, 80))
     return SlotResult(status, reply.text)
 
 
