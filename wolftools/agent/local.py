@@ -9,6 +9,8 @@ from itertools import islice
 from pathlib import Path
 from threading import Event
 
+from msgspec.structs import asdict
+
 from wolftools import __version__
 from wolftools.agent.core import Agent
 from wolftools.automation.jobs.repository import describe_workspace
@@ -47,8 +49,8 @@ class LocalAgent(Agent):
 
     def describe(self) -> Json:
         root, now = str(self._workspace.root), self._workspace.now().isoformat(timespec="seconds")
-        model = self._workspace.config.model
-        return new_record("workspace", workspace=root, model=model, time=now, version=__version__)
+        model, zone = self._workspace.config.model, self._workspace.config.timezone
+        return new_record("workspace", workspace=root, model=model, time=now, timezone=zone, version=__version__)
 
     def sessions(self, tags: dict[str, str] | None = None) -> list[Json]:
         return list_sessions(self._workspace, tags)
@@ -114,7 +116,9 @@ class LocalAgent(Agent):
 
     def search(self, words: str, limit: int) -> list[Json]:
         found = search(self._workspace, words, limit=limit, embed=embedder(self._workspace))
-        hits = [new_record("match", **vars(hit) | {"source": str(self._workspace.root / hit.source)}) for hit in found]
+        hits = [
+            new_record("match", **asdict(hit) | {"source": str(self._workspace.root / hit.source)}) for hit in found
+        ]
         return self._workspace.secrets.redact(hits)
 
     def usage(self, by: str, since: date | None, until: date | None = None) -> list[Json]:

@@ -65,13 +65,18 @@ def list_settings(workspace: Workspace, *, defaults: bool = False) -> list[Json]
     return [get_setting(workspace, key) for key in keys]
 
 
-def change_settings(workspace: Workspace, changes: Mapping[str, Any]) -> list[Json]:
+def change_settings(
+    workspace: Workspace, changes: Mapping[str, Any], shown: Mapping[str, Any] | None = None
+) -> list[Json]:
     """Set each key to its value, or unset it with None: all of them, or none. The rest of the file stays.
 
-    A secret among the values goes to secrets.env.
+    A secret among the values goes to secrets.env. Each key of `shown` must still have that value.
     """
 
     def change(data: Json) -> None:
+        for key, value in (shown or {}).items():
+            if get_setting(workspace, key)["value"] != value:
+                raise InputError(f'"{key}" was changed elsewhere meanwhile; nothing was changed', code="changed")
         before = {(name, str(error)) for name, error in _problems(workspace, data)}
         paths = []
         for key, value in changes.items():

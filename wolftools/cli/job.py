@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from wolftools.automation.delivery import flush
 from wolftools.automation.jobs.branch import trusted_repository
-from wolftools.automation.jobs.cancel import cancel_run, stop_on_signals
+from wolftools.automation.jobs.cancel import cancel_for_owner, stop_on_signals
 from wolftools.automation.jobs.repository import describe_workspace
 from wolftools.automation.jobs.runs import Run, create_run, describe_cost, find_run, list_runs, run_record
 from wolftools.automation.jobs.terms import DEFAULT_SECONDS, Terms, parse_budget
@@ -123,10 +123,7 @@ def cancel(job_or_run: str) -> None:
     """Stop a run and its subjobs. What they have made is committed."""
 
     workspace = chosen_workspace()
-    run = cancel_run(workspace, job_or_run)
-    if run.group:
-        start_in_background(workspace, "wolf-job", "wake", run.group)
-    record = run_record(workspace, run)
+    record = run_record(workspace, cancel_for_owner(workspace, job_or_run))
     show(record, _line(record))
 
 

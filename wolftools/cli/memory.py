@@ -139,11 +139,7 @@ def forget_(target: tuple[str, ...], dry_run: bool, many: bool, purge: bool, sou
     """
     workspace = chosen_workspace()
     done = forget(workspace, " ".join(target), source=source, dry_run=dry_run, many=many, purge=purge)
-    # Only a dry run prints the text: output ends up in logs and prompts.
-    removed = [{"source": str(r.path), "line": r.line} | ({"text": r.text} if dry_run else {}) for r in done.removed]
-    copies = [{"what": copy.what, "path": str(copy.path)} for copy in done.copies]
-    record = new_record("forgotten", workspace=str(workspace.root), change=done.change, removed=removed, copies=copies)
-    show(record, done.describe(workspace))
+    show(done.record(workspace), done.describe(workspace))
 
 
 @main.command()

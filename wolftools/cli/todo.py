@@ -3,12 +3,11 @@
 from datetime import datetime
 
 import click
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
 from wolftools.cli.common import chosen_workspace, group, show, wants_json
-from wolftools.memory.edit.todos import add_todo, finish_todos
+from wolftools.memory.edit.todos import add_todo, finish_todos, item_record
 from wolftools.memory.formats.todo_file import Item, read_items
-from wolftools.records.pipe import new_record
 from wolftools.workspace.paths import Workspace
 
 now_option = click.option("--now", metavar="TIME", help="Act as if it were this time, as in 2026-03-10T08:00.")
@@ -65,6 +64,5 @@ def done(names: tuple[str, ...], now: str | None) -> None:
 def _show(workspace: Workspace, items: list[Item], now: datetime) -> None:
     redact = workspace.secrets.redact
     for item in items:
-        fields = {name: None if value == "" else value for name, value in asdict(item).items()}
-        record = new_record("todo", id=item.id, **fields, overdue=item.is_overdue(now))
+        record = item_record(item, now)
         show(redact(record), redact(item.describe(now)) + (" (from outside)" if item.outside else ""))

@@ -1,10 +1,9 @@
 """Snapshots: a markdown page for each prompt, never changed, with its context record beside it."""
 
 import os
-import time
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta, tzinfo
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -51,20 +50,22 @@ def matching_snapshot(workspace: Workspace, context: ContextRecord) -> Path | No
 
 def list_snapshots(workspace: Workspace) -> list[Path]:
     """Newest first."""
+    zone = workspace.timezone
     paths = [workspace.snapshots / name for name in _file_names(workspace) if _NAME.fullmatch(name)]
-    return sorted(paths, key=lambda path: (_taken_at(path), path.name), reverse=True)
+    return sorted(paths, key=lambda path: (taken_at(path, zone), path.name), reverse=True)
 
 
-def _taken_at(path: Path) -> float:
+def taken_at(path: Path, zone_now: tzinfo | None) -> float:
     """A name is in local time, which goes back after a flight west. The file's own time tells which zone that was."""
     try:
-        wall = datetime.fromisoformat(f"{path.name[8:16]}T{path.name[17:23]}.{path.name[24:27]}Z").timestamp()
+        named = datetime.fromisoformat(f"{path.name[8:16]}T{path.name[17:23]}.{path.name[24:27]}")
+        wall = named.replace(tzinfo=UTC).timestamp()
         ahead = wall - path.stat().st_mtime
     except (ValueError, OSError):
         return 0
     zone = round(ahead / ZONE_STEP_SECONDS) * ZONE_STEP_SECONDS
     is_as_written = abs(zone) <= MAX_ZONE_SECONDS and abs(ahead - zone) < 60  # A copy may have a new time.
-    return wall - (zone if is_as_written else time.localtime(wall).tm_gmtoff)
+    return wall - zone if is_as_written else named.replace(tzinfo=zone_now).timestamp()
 
 
 def find_snapshot(workspace: Workspace, wanted: str, session: str | None = None) -> Path:

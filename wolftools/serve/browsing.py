@@ -9,6 +9,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from wolftools.automation import outbox
 from wolftools.base import limits
 from wolftools.base.errors import InputError, LimitError, WolfError
 from wolftools.base.files import decode, encoding_of, image_type, read_bytes, read_json, write_file
@@ -19,6 +20,7 @@ from wolftools.base.paths import real, within
 from wolftools.base.replacing import resaved
 from wolftools.base.text import clip, one_line
 from wolftools.memory.formats.note_file import parse_note
+from wolftools.memory.index.sources import SOURCES
 from wolftools.records.pipe import new_record
 from wolftools.tools.gate.protected import SecretFiles
 from wolftools.workspace.git import holds_key
@@ -89,13 +91,14 @@ class Files:
             config = read_json(self.root / name)
             masked = self.workspace.secrets.redact(_masked(config, keys_in(config)))
             return Content(f"{to_json(masked, indent=2)}\n".encode(), "application/json", writable=False)
-        if not (path := self.locate(name)).is_file():
+        is_attachment = self._is_attachment(name)
+        if not (path := self.root / name if is_attachment else self.locate(name)).is_file():
             raise InputError(f"{name}: no such file in {self.workspace.root}", code="not_found")
         data = read_bytes(path)
         if holds_key(self.workspace, path):
             text = decode(data, name, lenient=True).replace("\0", "")
             data = self.workspace.secrets.redact(text).encode()
-        return Content(data, _media_type(data), modified=path.stat().st_mtime)
+        return Content(data, _media_type(data), writable=not is_attachment, modified=path.stat().st_mtime)
 
     def write(
         self, name: str, data: bytes, *, if_match: str | None, only_new: bool = False, as_text: bool = False
@@ -109,27 +112,24 @@ class Files:
             is_new = not path.exists()
             if only_new and not is_new:
                 raise InputError(f"{name} exists already; choose another name", code="changed")
-
-            def check_unchanged() -> None:
-                if if_match is not None and not (path.exists() and _matches(if_match, self.read(name).etag)):
-                    raise InputError(f"{name} has changed since you read it; read it again", code="changed")
-
-            check_unchanged()
+            self._check_unchanged(name, if_match)
             if MASK.encode() in data and holds_key(self.workspace, path):
                 problem = f"saving would put {MASK} in the place of a key; take that out, or edit it on the machine"
                 raise InputError(f"{name}: {problem}", code="conflict")
             if as_text and not is_new:
                 decode(saved := read_bytes(path), name)
                 data = resaved(saved, decode(data, "the text"))
-            write_file(path, data, last_look=check_unchanged)
+            write_file(path, data, last_look=lambda: self._check_unchanged(name, if_match))
             return self.read(name), is_new
 
-    def rename(self, name: str, to: str) -> None:
+    def rename(self, name: str, to: str, if_match: str | None = None) -> None:
         with locked(self.workspace.lock_file("files")):
+            self._check_unchanged(name, if_match)
             move(self._movable(name), self._vacant(to))
 
-    def remove(self, name: str) -> Removed:
+    def remove(self, name: str, if_match: str | None = None) -> Removed:
         with locked(self.workspace.lock_file("files")):
+            self._check_unchanged(name, if_match)
             path = self._movable(name)
             id, name = timed_id(), self.name(path)
             kept = REMOVED_FILES.put(self.workspace, path, f"{id}/{name}")
@@ -152,11 +152,36 @@ class Files:
 
     def title(self, path: Path) -> str | None:
         """The opening words of a note, whose name is only an id."""
-        if path.parent == self._notes and path.suffix == ".md" and path.is_file() and not self.why_protected(path):
-            with suppress(OSError, WolfError):
-                text = parse_note(decode(read_bytes(path), path), path).text
-                return one_line(self.workspace.secrets.redact(text).lstrip("# "), TITLE_CHARS) or None
+        return self._opening_words(path) if self._is_note(path) and not self.why_protected(path) else None
+
+    def removed_title(self, kept: Removed) -> str | None:
+        is_readable = self._is_note(self.root / kept.name) and not kept.path.is_symlink()
+        return self._opening_words(kept.path) if is_readable else None
+
+    def is_recalled(self, name: str) -> bool:
+        """Whether memory reads a file of this name."""
+        path = self.root / name
+        sources = (source for source in SOURCES if path.parent == self.root / source.folder)
+        return any(path.name.startswith(source.prefix) and path.name.endswith(source.suffixes) for source in sources)
+
+    def _is_note(self, path: Path) -> bool:
+        return path.parent == self._notes and path.suffix == ".md"
+
+    def _opening_words(self, note: Path) -> str | None:
+        with suppress(OSError, WolfError):
+            text = parse_note(decode(read_bytes(note), note), note).text if note.is_file() else ""
+            return one_line(self.workspace.secrets.redact(text).lstrip("# "), TITLE_CHARS) or None
         return None
+
+    def _check_unchanged(self, name: str, if_match: str | None) -> None:
+        if if_match is not None and not (self.locate(name).exists() and _matches(if_match, self.read(name).etag)):
+            raise InputError(f"{name} has changed since you read it; read it again", code="changed")
+
+    def _is_attachment(self, name: str) -> bool:
+        """The copy of a file that was sent to the owner, which is all of `store/` that they may read here."""
+        path = self.root / name
+        is_in_place = path.parent.parent == self.root / outbox.FILES
+        return is_in_place and not _NOT_IN_A_NAME.search(name) and real(path) == path
 
     def _place(self, name: str) -> Path:
         """Where a file of this name is, or could be."""

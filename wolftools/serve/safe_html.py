@@ -7,12 +7,16 @@ from typing import Any
 
 from markdown_it import MarkdownIt
 from markdown_it.renderer import RendererHTML
+from markdown_it.rules_block import StateBlock
+from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 
 from wolftools.base.text import fenced
 
 _FRONT_MATTER = re.compile(r"\A---[ \t]*\n(\w[^\n:]*:.*?)\n---[ \t]*$", re.DOTALL | re.MULTILINE)
 _SAFE_LINK = re.compile(r"https?://|mailto:|(?![/\\]{2})[^:]*$", re.IGNORECASE)
+_SHORT_COMMENT = re.compile(r"<!--.{0,500}?-->")
+_DUNDER = re.compile(r"__[a-z0-9]\w{0,40}?__")
 
 
 class _Renderer(RendererHTML):
@@ -30,6 +34,61 @@ class _Renderer(RendererHTML):
 
     td_open = th_open
 
+    def comment(self, tokens: Sequence[Token], idx: int, options: Any, env: Any) -> str:
+        tag = tokens[idx].tag
+        return f'<{tag} class="comment">{escape(tokens[idx].content)}</{tag}>'
+
+
+def _long_comment(state: StateBlock, first: int, end: int, silent: bool) -> bool:
+    """The agent skips a comment, so a heading in one must not look like a heading. One left open runs to the end."""
+    line = state.src[state.bMarks[first] + state.tShift[first] : state.eMarks[first]]
+    before, opening, rest = line.rpartition("<!--")
+    if not opening or "-->" in rest or "`" in before or state.is_code_block(first):
+        return False
+    if before and state.src.find("-->", state.eMarks[first]) < 0:  # A sentence about comments.
+        return False
+    if silent:
+        return True
+    last = first + 1
+    while last < end and "-->" not in state.src[state.bMarks[last] : state.eMarks[last]]:
+        last += 1
+    last = min(last, end - 1)
+    inside, closing, after = state.src[state.eMarks[first] : state.eMarks[last]].partition("-->")
+    _paragraph(state, before)
+    state.push("comment", "pre", 0).content = opening + rest + inside + closing
+    _paragraph(state, after)
+    state.line = last + 1
+    return True
+
+
+def _paragraph(state: StateBlock, text: str) -> None:
+    if text.strip():
+        state.push("paragraph_open", "p", 1)
+        inline = state.push("inline", "", 0)
+        inline.content, inline.children = text.strip(), []
+        state.push("paragraph_close", "p", -1)
+
+
+def _short_comment(state: StateInline, silent: bool) -> bool:
+    comment = _SHORT_COMMENT.match(state.src, state.pos, state.posMax)
+    if not comment:
+        return False
+    if not silent:
+        state.push("comment", "span", 0).content = comment[0]
+    state.pos = comment.end()
+    return True
+
+
+def _dunder(state: StateInline, silent: bool) -> bool:
+    """`__init__.py` in a traceback is a name, and not a bold word."""
+    name = _DUNDER.match(state.src, state.pos, state.posMax)
+    if not name:
+        return False
+    if not silent:
+        state.pending += name[0]
+    state.pos = name.end()
+    return True
+
 
 class _Parser(MarkdownIt):
     def validateLink(self, url: str) -> bool:
@@ -37,6 +96,9 @@ class _Parser(MarkdownIt):
 
 
 _PARSER = _Parser("js-default", {"html": False, "breaks": True}, renderer_cls=_Renderer)
+_PARSER.block.ruler.before("heading", "long_comment", _long_comment, {"alt": ["paragraph"]})
+_PARSER.inline.ruler.before("emphasis", "short_comment", _short_comment)
+_PARSER.inline.ruler.before("emphasis", "dunder", _dunder)
 
 
 def to_html(text: str) -> str:

@@ -63,7 +63,9 @@ def cancel_run(workspace: Workspace, job_or_run: str) -> Run:
     run = find_run(workspace, job_or_run)
     family = [run, *each_run(workspace, run_folder(workspace, run.run_id) / SUBJOBS)]
     if not (unfinished := [member for member in family if member.status in _UNFINISHED]):
-        raise InputError(f"run {run.run_id} has already ended as {run.status}; there is nothing to cancel")
+        raise InputError(
+            f"run {run.run_id} has already ended as {run.status}; there is nothing to cancel", code="conflict"
+        )
     for member in unfinished:
         with suppress(FileNotFoundError):
             cancel_file(workspace, member.run_id).parent.mkdir(exist_ok=True)
@@ -73,6 +75,14 @@ def cancel_run(workspace: Workspace, job_or_run: str) -> Run:
     for member in unfinished:
         cancel_file(workspace, member.run_id).unlink(missing_ok=True)
     return load_run(workspace, run.run_id)
+
+
+def cancel_for_owner(workspace: Workspace, job_or_run: str) -> Run:
+    """A conversation that waits for the run is then told."""
+    run = cancel_run(workspace, job_or_run)
+    if run.group:
+        start_in_background(workspace, "wolf-job", "wake", run.group)
+    return run
 
 
 def interruption_notice(run: Run) -> str:
@@ -86,8 +96,9 @@ def see_to_dead_runs(workspace: Workspace) -> None:
         if will_restart(run):
             start_in_background(workspace, "wolf-job", "work", "--restart", run.run_id)
         elif died and run.report_to and _is_recent(run):
+            key = f"died-{run.turn_id}"
             with suppress(WolfError):  # Its destination is gone, and wolf-job list still shows it.
-                outbox.send(workspace, interruption_notice(run), to=run.report_to, key=f"died-{run.turn_id}")
+                outbox.send(workspace, interruption_notice(run), to=run.report_to, key=key, task=run.job_id)
 
 
 def stop_on_signals() -> Callable[[], bool]:

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from wolftools.base.diffs import differences, split_lines, unified
 from wolftools.base.editing import rebase, update_file
-from wolftools.base.errors import InputError, WolfError, warn
+from wolftools.base.errors import InputError, WolfError
 from wolftools.base.files import read_text
 from wolftools.workspace.paths import Workspace
 
@@ -64,8 +64,8 @@ class Draft:
             diffs.append(unified(split_lines(self._before[path]), self.lines(path), f"a/{name}", f"b/{name}"))
         return "\n".join(diffs)
 
-    def reverse(self, edit: Edit) -> None:
-        """Take an edit back, keeping whatever else has changed in its file since."""
+    def reverse(self, edit: Edit) -> bool:
+        """Take an edit back, keeping whatever else has changed in its file since. False if some of it is not found."""
         path = self.workspace.root / edit.path
         if (
             Path(edit.path).is_absolute()
@@ -77,7 +77,7 @@ class Draft:
             if _said(self.lines(path)) not in ([], _said(edit.added), _said(edit.removed)):
                 raise WolfError(f"{path}: it has changed since; undo the later change first, or edit the file")
             self.put(path, edit.removed)
-            return
+            return True
         lines, place, missing = self.lines(path), edit.line, 0
         for line in reversed([line for line in edit.added if line.strip()]):
             found = [number for number, present in enumerate(lines) if present.strip() == line.strip()]
@@ -87,10 +87,9 @@ class Draft:
                 place = _remove_line(lines, nearest)
         if missing and edit.removed:
             raise WolfError(f"{path}: that text has changed since; undo the later change first, or edit the file")
-        if missing:
-            warn(f"{path}: some of that change's text was changed or removed since, and is left as it is")
         lines[place:place] = edit.removed
         self.put(path, lines)
+        return not missing
 
 
 def _said(lines: list[str]) -> list[str]:

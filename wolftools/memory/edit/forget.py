@@ -17,6 +17,7 @@ from msgspec.structs import replace
 from wolftools.base.diffs import split_lines
 from wolftools.base.errors import InputError, LimitError, WolfError, warn
 from wolftools.base.files import read_text, text_stream
+from wolftools.base.jsontext import Json
 from wolftools.base.text import clip, one_line
 from wolftools.memory.edit import journal
 from wolftools.memory.edit.draft import Draft
@@ -40,6 +41,7 @@ from wolftools.memory.index.database import Index, with_index
 from wolftools.memory.index.semantic import drop_stale_vectors
 from wolftools.memory.index.sources import FOLDER, SOURCES, read_entries, scan
 from wolftools.memory.index.words import content_words
+from wolftools.records.pipe import new_record
 from wolftools.tools.checkpoints.history import kept_texts
 from wolftools.tools.checkpoints.store import KEPT_DAYS, database_file
 from wolftools.workspace.paths import Spool, Workspace
@@ -177,6 +179,22 @@ class Forgotten(Struct):
     copies: list[Copy] = []
     change: str | None = None
 
+    @property
+    def stamp(self) -> str:
+        """Differs whenever other text would go."""
+        return digest("\n".join(f"{removal.path} {removal.text}" for removal in self.removed))
+
+    def record(self, workspace: Workspace) -> Json:
+        """Only a dry run has the text: output ends up in logs and prompts."""
+        removed = [
+            {"source": str(removal.path), "line": removal.line} | ({} if self.change else {"text": removal.text})
+            for removal in self.removed
+        ]
+        copies = [{"what": copy.what, "path": str(copy.path)} for copy in self.copies]
+        return new_record(
+            "forgotten", workspace=str(workspace.root), change=self.change, removed=removed, copies=copies
+        )
+
     def describe(self, workspace: Workspace) -> str:
         """Only a dry run, which has no `change`, quotes the text."""
         lines = []
@@ -195,8 +213,12 @@ def forget(
     dry_run: bool = False,
     many: bool = False,
     purge: bool = False,
+    stamp: str | None = None,
 ) -> Forgotten:
-    """`target` is a note's id, or words that the fact holds. `purge` keeps nothing for `undo`."""
+    """`target` is a note's id, or words that the fact holds. `purge` keeps nothing for `undo`.
+
+    `stamp` is that of the dry run which the owner agreed to.
+    """
     with journal.drafting(workspace) as draft:
         note = find_note(workspace, target)
         mention = Mention.of(note.text if note else target)
@@ -216,6 +238,8 @@ def forget(
             )
         if dry_run:
             return result
+        if stamp not in (None, result.stamp):
+            raise InputError("memory has changed meanwhile, so nothing was forgotten; look again", code="changed")
         if len(result.removed) > MAX_UNASKED and not many:
             raise LimitError(
                 f"{len(result.removed)} entries hold those words; see them with --dry-run, then add words or --yes"

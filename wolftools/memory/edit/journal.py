@@ -10,9 +10,10 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 
+from msgspec import field
 from msgspec.structs import asdict, replace
 
-from wolftools.base.errors import InputError, WolfError
+from wolftools.base.errors import InputError, WolfError, warn
 from wolftools.base.files import write_file
 from wolftools.base.jsonl import append_json, read_lines
 from wolftools.base.jsontext import Json, to_json
@@ -36,6 +37,7 @@ class Change(State):
     summary: str
     edits: list[Edit]
     undoes: str = ""
+    left: list[str] = field(default_factory=list)  # The files where an undo left text that was edited since.
 
 
 def journal_file(workspace: Workspace) -> Path:
@@ -78,42 +80,86 @@ def changes(workspace: Workspace) -> list[Change]:
 
 def change_fields(workspace: Workspace, change: Change, *, undone: bool) -> Json:
     edits = [{"path": str(workspace.root / e.path), "removed": e.removed, "added": e.added} for e in change.edits]
-    return asdict(change) | {"edits": edits, "undone": undone}
+    left = [str(workspace.root / name) for name in change.left]
+    return asdict(change) | {"edits": edits, "left": left, "undone": undone}
 
 
 def rewrite(workspace: Workspace, kept: list[Change]) -> None:
     write_file(journal_file(workspace), "".join(to_json(plain(c)) + "\n" for c in kept))
 
 
+def chains(history: list[Change]) -> list[list[Change]]:
+    """Each original change, followed by the undos and redos of it. Oldest first."""
+    found: list[list[Change]] = []
+    chain_of: dict[str, list[Change]] = {}
+    for change in history:
+        if change.undoes in chain_of:
+            chain = chain_of[change.undoes]
+        else:
+            found.append(chain := [])
+        chain.append(change)
+        chain_of[change.id] = chain
+    return found
+
+
 def undone_ids(history: list[Change]) -> set[str]:
+    """The last of a chain stands, and so does each one that had the same effect."""
     undone: set[str] = set()
-    for change in reversed(history):
-        if change.undoes and change.id not in undone:
-            undone.add(change.undoes)
+    for chain in chains(history):
+        applies: dict[str, bool] = {}
+        for change in chain:
+            applies[change.id] = not applies.get(change.undoes, False)
+        undone.update(change.id for change in chain if applies[change.id] != applies[chain[-1].id])
     return undone
 
 
-def undo(workspace: Workspace, change_id: str | None = None, *, source: str = "owner") -> Change:
-    """Take back a change; by default the latest that still stands. The undoing is a change too."""
+def undo(
+    workspace: Workspace, change_id: str | None = None, *, source: str = "owner", leaving: list[str] | None = None
+) -> Change:
+    """Take back a change; by default the latest that still stands. The undoing is a change too.
+
+    `leaving` is the `left` of the preview that the owner agreed to.
+    """
     with drafting(workspace) as draft:
-        history = changes(workspace)
-        target = _undoable(history, change_id)
-        edits = _from_trash(workspace, target.id) if target.action == "forget" else target.edits
-        if not edits:
-            raise WolfError(f"the text of change {target.id} was forgotten, so it cannot be undone")
-        names = {edit.path for edit in edits if target.action == "forget"}
-        untouched = {name for name in names if _never_made(draft, edits, name)}
-        for edit in reversed(edits):
-            if edit.path not in untouched:
-                draft.reverse(edit)
-        change = new_change(workspace, "undo", source, f"{target.action}: {target.summary}")
-        change = replace(change, undoes=target.id, edits=draft.edits())
+        change, edits = _draft_undo(draft, change_id, source)
+        if leaving is not None and change.left != leaving:
+            raise InputError("that text has been edited meanwhile, so nothing was undone; look again", code="changed")
         append_json(journal_file(workspace), change)
         draft.write()
         if any(edit.added for edit in edits):
             add_tombstones(workspace, [change.id])  # So that prompts drop what they recalled of it.
-        _trash_file(workspace, target.id).unlink(missing_ok=True)
-        return change
+        _trash_file(workspace, change.undoes).unlink(missing_ok=True)
+    for name in change.left:
+        warn(f"{workspace.root / name}: some of that change's text was changed or removed since, and is left as it is")
+    return change
+
+
+def preview_undo(workspace: Workspace, change_id: str) -> Change:
+    """What `undo` would log. Nothing is written."""
+    with drafting(workspace) as draft:
+        return _draft_undo(draft, change_id, "owner")[0]
+
+
+def _draft_undo(draft: Draft, change_id: str | None, source: str) -> tuple[Change, list[Edit]]:
+    """The undoing, and the edits that it reverses."""
+    workspace = draft.workspace
+    target = _undoable(changes(workspace), change_id)
+    edits = _from_trash(workspace, target.id) if target.action == "forget" else target.edits
+    if not edits:
+        raise WolfError(f"the text of change {target.id} was forgotten, so it cannot be undone")
+    names = {edit.path for edit in edits if target.action == "forget"}
+    untouched = {name for name in names if _never_made(draft, edits, name)}
+    left = set()
+    for edit in reversed(edits):
+        if edit.path not in untouched and not draft.reverse(edit):
+            left.add(edit.path)
+    change = new_change(workspace, "undo", source, f"{target.action}: {target.summary}")
+    return replace(change, undoes=target.id, edits=draft.edits(), left=sorted(left)), edits
+
+
+def can_undo(workspace: Workspace, change: Change) -> bool:
+    """False once the text that it would take is gone."""
+    return _trash_file(workspace, change.id).exists() if change.action == "forget" else bool(change.edits)
 
 
 def _undoable(history: list[Change], change_id: str | None) -> Change:

@@ -3,13 +3,17 @@
 import re
 from datetime import datetime, timedelta
 
+from msgspec.structs import asdict
+
 from wolftools.base.control import parse_duration
 from wolftools.base.errors import InputError
+from wolftools.base.jsontext import Json
 from wolftools.base.text import clip, one_line
 from wolftools.memory.edit.draft import Draft
 from wolftools.memory.edit.journal import commit, drafting, new_change
 from wolftools.memory.formats.todo_file import HEADER, Item, parse_due, parse_items, render_item
 from wolftools.memory.recall.query import WEEKDAYS
+from wolftools.records.pipe import new_record
 from wolftools.workspace.paths import Workspace
 
 TEXT_CHARS = 500
@@ -38,6 +42,11 @@ def finish_todos(workspace: Workspace, names: list[str], *, now: datetime, sourc
             close_item(draft, item, f"{now:%Y-%m-%d}", source)
         commit(draft, new_change(workspace, "edit", source, f"done: {'; '.join(item.words for item in items)}"))
     return items
+
+
+def item_record(item: Item, now: datetime) -> Json:
+    fields = {name: None if value == "" else value for name, value in asdict(item).items()}
+    return new_record("todo", id=item.id, **fields, overdue=item.is_overdue(now))
 
 
 def drafted_items(draft: Draft) -> list[Item]:

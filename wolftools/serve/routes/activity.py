@@ -1,26 +1,44 @@
 """What the agent remembers, the prompts that it sent, what it does on its own, and what it all costs."""
 
 from collections.abc import Iterator
-from contextlib import suppress
-from datetime import datetime
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path
 
-from wolftools.automation.jobs.runs import list_runs
+from msgspec import Struct
+
+from wolftools.automation.jobs.cancel import cancel_for_owner
+from wolftools.automation.jobs.report import DIFF_FILE
+from wolftools.automation.jobs.runs import list_runs, run_record
 from wolftools.automation.schedule.entries import coming_heartbeats
 from wolftools.automation.workflows import runlog
 from wolftools.base.diffs import unified
 from wolftools.base.errors import InputError, WolfError
 from wolftools.base.files import read_text
 from wolftools.base.jsontext import Json
-from wolftools.base.text import clip
-from wolftools.context.snapshots import find_snapshot, list_snapshots, snapshot_record
+from wolftools.base.text import clip, head_and_tail
+from wolftools.context.snapshots import find_snapshot, list_snapshots, snapshot_record, taken_at
 from wolftools.memory.edit import journal
+from wolftools.memory.edit.forget import forget
+from wolftools.memory.edit.todos import finish_todos, item_record
+from wolftools.memory.formats.todo_file import read_items
 from wolftools.records.pipe import error_record, new_record
 from wolftools.serve.exchange import ApiRequest
 from wolftools.serve.running import COMMAND
 from wolftools.service.timers import service_status
 from wolftools.workspace.paths import Workspace
+
+DIFF_CHARACTERS = 200_000
+
+
+class Undoing(Struct):
+    left: list[str] | None = None
+
+
+class Forgetting(Struct):
+    text: str
+    stamp: str | None = None
 
 
 def reload(call: ApiRequest) -> Json:
@@ -42,7 +60,28 @@ def jobs(call: ApiRequest) -> list[Json]:
 
 
 def job(call: ApiRequest) -> Json:
-    return call.agent.job_workspace(None if call.name == "last" else call.name)
+    record = call.agent.job_workspace(None if call.name == "last" else call.name)
+    path = Path(record["path"], DIFF_FILE)
+    diff = read_text(path, lenient=True) if record["branch"] and not path.is_symlink() else ""
+    return record | {"diff": head_and_tail(diff, DIFF_CHARACTERS, f"all of it is in {path}")}
+
+
+def stop_job(call: ApiRequest) -> Json:
+    return run_record(call.workspace, cancel_for_owner(call.workspace, call.name))
+
+
+def todos(call: ApiRequest) -> list[Json]:
+    now = call.workspace.now()
+    return [item_record(item, now) for item in read_items(call.workspace)[: call.limit()]]
+
+
+def finish_todo(call: ApiRequest) -> Json:
+    """An item's id comes from its words, so one that was reworded meanwhile is not closed."""
+    workspace, now = call.workspace, call.workspace.now()
+    if all(item.id != call.name for item in read_items(workspace)):
+        raise InputError("that item has been closed or reworded meanwhile; look again", code="changed")
+    (item,) = finish_todos(workspace, [call.name], now=now, source="owner")
+    return item_record(item, now) | {"done": True, "overdue": False}
 
 
 def workflow_runs(call: ApiRequest) -> list[Json]:
@@ -60,7 +99,19 @@ def search(call: ApiRequest) -> list[Json]:
 def changes(call: ApiRequest) -> list[Json]:
     history = journal.changes(call.workspace)
     undone = journal.undone_ids(history)
+    if call.query("folded"):
+        return [_folded(call.workspace, chain, undone) for chain in reversed(journal.chains(history)[-call.limit() :])]
     return [_record(call.workspace, change, change.id in undone) for change in reversed(history[-call.limit() :])]
+
+
+def _folded(workspace: Workspace, chain: list[journal.Change], undone: set[str]) -> Json:
+    """A change as its undos and redos have left it. Undoing `latest` turns it the other way."""
+    first, latest = chain[0], chain[-1]
+    is_undone = first.id in undone
+    # Redoing a forget would leave the text in the journal, which forgetting again does not.
+    is_open = journal.can_undo(workspace, latest) and not (is_undone and first.action == "forget")
+    left = [str(workspace.root / name) for name in latest.left]
+    return _record(workspace, first, is_undone) | {"latest": latest.id if is_open else None, "left": left}
 
 
 def change(call: ApiRequest) -> Json:
@@ -71,14 +122,39 @@ def change(call: ApiRequest) -> Json:
     return record | {"edited_since": _edited_since(call.workspace, found)}
 
 
+def preview_undo(call: ApiRequest) -> Json:
+    with _refusals():
+        return _record(call.workspace, journal.preview_undo(call.workspace, call.name), False)
+
+
 def undo(call: ApiRequest) -> Json:
+    left = call.body_as(Undoing).left
+    leaving = None if left is None else [call.workspace.relative(Path(path)) for path in left]
+    with _refusals():
+        change = journal.undo(call.workspace, None if call.name == "last" else call.name, leaving=leaving)
+    return _record(call.workspace, change, False)
+
+
+@contextmanager
+def _refusals() -> Iterator[None]:
     try:
-        change = journal.undo(call.workspace, None if call.name == "last" else call.name)
+        yield
     except WolfError as error:
-        if error.code == "io":
+        if error.code in ("io", "changed"):
             raise
         raise WolfError(str(error), code="not_found" if isinstance(error, InputError) else "conflict") from None
-    return _record(call.workspace, change, False)
+
+
+def forget_fact(call: ApiRequest) -> Json:
+    """Without a `stamp` it only shows what would go, and gives the stamp that confirms it."""
+    asked = call.body_as(Forgetting)
+    try:
+        done = forget(call.workspace, asked.text, dry_run=asked.stamp is None, many=True, stamp=asked.stamp)
+    except WolfError as error:
+        if error.code != "no_match":
+            raise
+        raise InputError(str(error).replace("wolf-memory search", "other words"), code="not_found") from None
+    return done.record(call.workspace) | {"stamp": done.stamp}
 
 
 def _record(workspace: Workspace, change: journal.Change, undone: bool) -> Json:
@@ -110,7 +186,7 @@ def _summaries(workspace: Workspace) -> Iterator[Json]:
     for path in list_snapshots(workspace):
         with suppress(WolfError, KeyError, ValueError):  # Wolffish's have no record beside them.
             record = snapshot_record(workspace, path)
-            time = datetime.strptime(path.stem, "context-%Y%m%d-%H%M%S-%f").replace(tzinfo=workspace.timezone)
+            time = datetime.fromtimestamp(taken_at(path, workspace.timezone), UTC)
             yield new_record(
                 "snapshot",
                 name=path.stem,

@@ -18,6 +18,7 @@ from wolftools.serve.safe_html import to_html
 class Renaming(Struct):
     name: str
     to: str
+    etag: str | None = None
 
 
 def read(call: ApiRequest) -> Response | list[Json]:
@@ -45,16 +46,19 @@ def write(call: ApiRequest) -> Response:
 
 def rename(call: ApiRequest) -> Json:
     asked = call.body_as(Renaming)
-    Files(call.workspace).rename(asked.name, asked.to)
-    return _file(call, asked.to)
+    files = Files(call.workspace)
+    files.rename(asked.name, asked.to, asked.etag)
+    return _file(call, asked.to) | {"left_memory": files.is_recalled(asked.name) and not files.is_recalled(asked.to)}
 
 
 def remove(call: ApiRequest) -> Json:
-    return _removed(call, Files(call.workspace).remove(call.name))
+    files = Files(call.workspace)
+    return _removed(files, files.remove(call.name, call.request.headers.get("if-match")))
 
 
 def removed(call: ApiRequest) -> list[Json]:
-    return [_removed(call, kept) for kept in islice(Files(call.workspace).removed(), call.limit())]
+    files = Files(call.workspace)
+    return [_removed(files, kept) for kept in islice(files.removed(), call.limit())]
 
 
 def restore(call: ApiRequest) -> Json:
@@ -80,6 +84,6 @@ def _file(call: ApiRequest, name: str) -> Json:
     return new_record("file", name=name, path=str(call.workspace.root / name))
 
 
-def _removed(call: ApiRequest, kept: Removed) -> Json:
-    time = datetime.fromtimestamp(kept.time).astimezone(call.workspace.timezone).isoformat(timespec="seconds")
-    return new_record("removed_file", id=kept.id, name=kept.name, time=time)
+def _removed(files: Files, kept: Removed) -> Json:
+    time = datetime.fromtimestamp(kept.time).astimezone(files.workspace.timezone).isoformat(timespec="seconds")
+    return new_record("removed_file", id=kept.id, name=kept.name, title=files.removed_title(kept), time=time)
