@@ -3,6 +3,7 @@
 import * as api from "./lib/api.js";
 import { toast } from "./lib/dialogs.js";
 import { h, hasKeyboard } from "./lib/dom.js";
+import { follow } from "./lib/follow.js";
 import { findClosedTabs } from "./lib/kept.js";
 import { onPulse, takePulse } from "./lib/pulse.js";
 import { currentRoute, workspace } from "./lib/routes.js";
@@ -98,5 +99,9 @@ addEventListener("focusin", (event) => (focused = event.target));
 new MutationObserver(() => {
   if (focused?.isConnected === false && document.activeElement === document.body) focusView();
 }).observe(document.body, { subtree: true, childList: true });
+follow(undefined, async () => {
+  Object.assign(workspace, await api.get("workspace"));
+  header.querySelector(".model").textContent = workspace.model ?? "";
+});
 onPulse(({ messages, approvals }) => (header.querySelector(".badge").textContent = messages + approvals || ""));
 showView();

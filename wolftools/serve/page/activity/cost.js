@@ -2,6 +2,7 @@
 
 import * as api from "../lib/api.js";
 import { empty, h } from "../lib/dom.js";
+import { redrawing } from "../lib/follow.js";
 import { count, money, plural } from "../lib/format.js";
 import { workspace } from "../lib/routes.js";
 
@@ -11,11 +12,22 @@ const DAY_MILLISECONDS = 86_400_000;
 const label = (day) => new Date(day).toLocaleDateString([], { month: "short", day: "numeric", timeZone: "UTC" });
 
 export async function costChart() {
+  const element = h("div");
+  const show = redrawing(element, chart);
+  const refresh = async () => show(await lastDays());
+  await refresh();
+  return { element, refresh };
+}
+
+async function lastDays() {
   const today = Date.parse(workspace.time.slice(0, 10)); // The agent's day, which may not be the browser's.
   const days = Array.from({ length: DAYS }, (_, index) =>
     new Date(today - (DAYS - 1 - index) * DAY_MILLISECONDS).toISOString().slice(0, 10),
   );
-  const rows = await api.get(`usage?since=${days[0]}&until=${days.at(-1)}`);
+  return { days, rows: await api.get(`usage?since=${days[0]}&until=${days.at(-1)}`) };
+}
+
+function chart({ days, rows }) {
   if (!rows.length) return empty(`No model was called in the last ${DAYS} days.`);
 
   const isPriced = rows.some((row) => row.known_cost > 0);

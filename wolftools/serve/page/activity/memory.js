@@ -1,59 +1,82 @@
-// The changes to memory. Undoing one leaves every row where it is.
+// The changes to memory, each as its undos and redos have left it, and the open items.
 
 import * as api from "../lib/api.js";
 import { confirm, toast } from "../lib/dialogs.js";
-import { button, diff, empty, h } from "../lib/dom.js";
+import { diff, empty, h } from "../lib/dom.js";
 import { clip, when } from "../lib/format.js";
-import { fileLink, relative } from "../lib/routes.js";
+import { fileLink, go, relative } from "../lib/routes.js";
 import { status } from "../lib/status.js";
-import { row, rows } from "./row.js";
+import { rows } from "./row.js";
 
-export const memoryChanges = async () => (await rows("changes", "id", change)) ?? empty("Memory has not changed yet.");
+const TODO_FILE = "brain/hippocampus/todo.md";
 
-function change({ id, summary, time, action, source, undone, undoes, edits }) {
-  const title = summary.replace(/(^|: )[0-9a-z]{12,16}: /, "$1"); // A note's id says nothing to a reader.
-  const [label, done, opposite] = undoes ? ["Redo", "Redid", "Undo"] : ["Undo", "Undid", "Redo"];
-  const mark = status("undone");
-
-  function show(isUndone) {
-    mark.hidden = !isUndone;
-    undo.disabled = isUndone;
-  }
-
-  async function takeBack() {
-    const undoing = await undoChange(id);
-    if (!undoing) return;
-    show(true);
-    details.firstChild.focus({ preventScroll: true });
-    toast(`${done} “${clip(title)}”.`, opposite, async () => {
-      const redoing = await undoChange(undoing.id);
-      if (!redoing) return false;
-      id = redoing.id;
-      show(false);
-    });
-  }
-
-  const undo = button("button.quiet", label, takeBack);
-  const details = row(
-    title,
-    `${when(time)} · ${action} by ${source.startsWith("turn-") ? "the agent" : source}`,
-    mark,
-    edits.map(edit),
-  );
-  show(undone);
-  return h("div.with-action", details, undo);
+export async function memoryChanges() {
+  const load = (limit) => api.get(`changes?folded=1&limit=${limit}`);
+  const describe = (record) => change(record, () => list.refresh());
+  const list = await rows(load, ({ id }) => id, describe, empty("Memory has not changed yet."));
+  return list;
 }
+
+function change({ summary, time, action, source, undone, edits, latest, left }, refresh) {
+  const title = summary.replace(/(^|: |^todo )[0-9a-z]{8,16}: /, (_, before) => (before === "todo " ? "To do: " : before));
+  const [label, done, opposite] = undone ? ["Redo", "Redid", "Undo"] : ["Undo", "Undid", "Redo"];
+
+  async function turn() {
+    const made = await undoChange(latest);
+    if (!made) return;
+    const part = made.left.length ? `a part of “${clip(title)}”. ${staying(made.left)}` : `“${clip(title)}”.`;
+    if (action === "forget") toast("What was forgotten is back.");
+    else toast(`${done} ${part}`, opposite, () => undoChange(made.id).then(Boolean).finally(refresh));
+  }
+
+  return {
+    title,
+    detail: `${when(time)} · ${action} by ${source.startsWith("turn-") ? "the agent" : source}`,
+    state: left.length ? status("edited since") : undone && status("undone"),
+    body: () => [left.length && h("p", staying(left)), edits.map(edit)],
+    action: latest && [label, turn],
+  };
+}
+
+const staying = (paths) => `What was edited later stays, in ${paths.map(relative).join(", ")}.`;
 
 const edit = ({ path, removed, added }) => [
   h("a", { href: fileLink(path) }, relative(path)),
   diff([...removed.map((line) => `-${line}`), ...added.map((line) => `+${line}`)].join("\n")),
 ];
 
-/** The change that undoes it, or null if the owner thinks better of it. */
+/** The change that undoes it, or null if it cannot be undone or the owner thinks better of it. */
 async function undoChange(id) {
-  const { edited_since } = await api.get(api.path`changes/${id}`);
-  const warning = `What it wrote in ${edited_since.map(relative).join(", ")} was edited later. That edit will stay.`;
-  if (edited_since.length && !(await confirm("This was edited since. Undo it anyway?", warning, "Undo anyway")))
-    return null;
-  return api.post(api.path`changes/${id}/undo`);
+  const preview = await api.get(api.path`changes/${id}/undo`).catch((error) => error);
+  if (!preview.edits?.length) {
+    const { edited_since: [path] } = await api.get(api.path`changes/${id}`);
+    if (preview instanceof Error && (!path || /already undone/.test(preview.message))) throw preview;
+    if (path) return offerFile(path);
+  }
+  const question = "A part of this was edited since. Undo the rest?";
+  if (preview.left.length && !(await confirm(question, staying(preview.left), "Undo the rest"))) return null;
+  return api.post(api.path`changes/${id}/undo`, { left: preview.left });
+}
+
+async function offerFile(path) {
+  const detail = `Its text in ${relative(path)} was changed or removed later. What stands there now is yours to edit.`;
+  const question = "This was edited since, so it cannot be undone";
+  if (await confirm(question, detail, "Open the file", "button.primary")) go(fileLink(path));
+  return null;
+}
+
+export function openItems() {
+  const nothing = empty("Nothing is open. Ask the agent to keep a to-do.");
+  return rows((limit) => api.get(`todos?limit=${limit}`), ({ id, line }) => `${id} ${line}`, item, nothing);
+}
+
+function item({ id, text, due, waiting, overdue, outside, added, line }) {
+  const finish = () => api.post(api.path`todos/${id}/done`).then(() => toast(`Done: “${clip(text)}”.`));
+  return {
+    title: text,
+    detail: [due && `Due ${due}`, waiting && `Awaited from ${waiting}`].filter(Boolean).join(" · "),
+    state: [outside && status("outside"), overdue && status("overdue")],
+    body: () => [added && h("p", `Added ${added}`), h("a", { href: fileLink(TODO_FILE, line) }, `todo.md:${line}`)],
+    action: ["Done", finish],
+  };
 }

@@ -2,6 +2,7 @@
 
 import * as api from "../lib/api.js";
 import { fill, h, listLink } from "../lib/dom.js";
+import { follow, redrawing } from "../lib/follow.js";
 import { bytes } from "../lib/format.js";
 import { link } from "../lib/routes.js";
 import { drafts } from "./editor.js";
@@ -11,17 +12,18 @@ import { matches } from "./search.js";
 
 const TYPING_MILLISECONDS = 200;
 
-export async function sidebar(folder, entries, current, route) {
+export async function sidebar(folder, entries, current, route, signal) {
   const value = route.query.get("q") ?? "";
   const input = h("input", { type: "search", placeholder: "Search the workspace", ariaLabel: "Search", value });
   const list = h("div.entries");
+  const [files, deleted] = [h("div"), await deletedFiles()];
+  const showFiles = redrawing(files, (now) => folderItems(folder, now, current));
+  const browsing = [unsaved(current), files, newFileForm(folder), deleted.element];
   let timer;
 
   async function update() {
     const wanted = input.value.trim();
-    const items = wanted
-      ? await matches(wanted)
-      : [unsaved(current), folderItems(folder, entries, current), newFileForm(folder), await deletedFiles()];
+    const items = wanted ? await matches(wanted) : browsing;
     if (wanted === input.value.trim()) fill(list, items);
   }
 
@@ -30,13 +32,19 @@ export async function sidebar(folder, entries, current, route) {
     clearTimeout(timer);
     timer = setTimeout(update, TYPING_MILLISECONDS);
   };
+  showFiles(entries);
   await update();
+  follow(signal, async () => {
+    if (input.value.trim()) return;
+    await deleted.refresh();
+    showFiles(await api.get(api.filePath(folder)).catch((error) => (error.status ? [] : Promise.reject(error))));
+  });
   return h("aside", { ariaLabel: "Files" }, input, list);
 }
 
 function unsaved(current) {
   const names = drafts.names().filter((name) => name !== current);
-  const item = (name) => listLink(link("files", name), false, name.split("/").pop(), name);
+  const item = (name) => listLink(link("files", name), false, drafts.get(name)?.title ?? name.split("/").pop(), name);
   return names.length && h("section.drafts", h("p.crumbs", "Unsaved drafts"), names.map(item));
 }
 

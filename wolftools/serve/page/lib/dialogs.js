@@ -2,6 +2,7 @@
 
 import { button, fill, h } from "./dom.js";
 import { keepTyping } from "./kept.js";
+import { holding } from "./steady.js";
 
 const TOAST_MILLISECONDS = 8000;
 
@@ -15,24 +16,27 @@ export function toast(message, label, action) {
   fill(document.querySelector(".toasts"), note);
 }
 
-/** Resolves to whether the owner agreed. */
-export const confirm = (question, detail, label) => ask(question, h("p.muted", detail), label, "button.danger");
+/** Resolves to whether the owner agreed. `detail` is a sentence or elements. */
+export const confirm = (question, detail, label, selector = "button.danger") =>
+  ask(question, h("div.muted", detail), label, selector);
 
 /** Asks for a line of text until `use` takes it without throwing, or the owner gives up. */
-export function prompt(question, value, label, use) {
+export function prompt(question, value, label, use, hint) {
   const input = h("input", { value, required: true, autofocus: true, ariaLabel: question });
   const forget = keepTyping(input, `${question} ${value}`);
-  const answered = ask(question, input, label, "button.primary", () => use(input.value.trim()));
+  const answered = ask(question, [input, hint && h("small", hint)], label, "button.primary", () => use(input.value.trim()));
   input.select();
   return answered.finally(forget);
 }
 
 function ask(question, body, label, selector, use) {
   const problem = h("p.problem");
+  const submit = h(selector, label);
   async function onsubmit(event) {
     event.preventDefault();
+    if (submit.ariaDisabled) return;
     try {
-      await use?.();
+      await holding(submit, async () => use?.());
       dialog.close("yes");
     } catch (error) {
       problem.textContent = error.message;
@@ -41,7 +45,7 @@ function ask(question, body, label, selector, use) {
   const actions = h(
     "div.actions",
     button("button", "Cancel", () => dialog.close()),
-    h(selector, label),
+    submit,
   );
   const dialog = h(
     "dialog",

@@ -1,23 +1,42 @@
-// Activity: what is coming, what ran, what changed in memory, and what it cost.
+// Activity: what is coming, what ran, what is open, what changed in memory, and what it cost.
 
 import { costChart } from "../activity/cost.js";
-import { memoryChanges } from "../activity/memory.js";
+import { askWhatToForget } from "../activity/forget.js";
+import { memoryChanges, openItems } from "../activity/memory.js";
 import { heartbeats, jobs, workflowRuns } from "../activity/runs.js";
-import { h } from "../lib/dom.js";
+import { button, h } from "../lib/dom.js";
+import { follow } from "../lib/follow.js";
 
-export async function activityView() {
-  const cards = await Promise.all([
-    card("Cost by day", costChart),
-    card("Coming heartbeats", heartbeats),
-    card("Memory changes", memoryChanges),
-    card("Jobs", jobs),
-    card("Workflow runs", workflowRuns),
+export async function activityView(route, signal) {
+  const forget = button("button.quiet", "Forget a fact…", () => askWhatToForget());
+  const [cost, ran, flows, items, coming, memory] = await Promise.all([
+    card(signal, "Cost by day", costChart),
+    card(signal, "Jobs", jobs),
+    card(signal, "Workflow runs", workflowRuns),
+    card(signal, "Open items", openItems),
+    card(signal, "Coming heartbeats", heartbeats),
+    card(signal, "Memory changes", memoryChanges, forget),
   ]);
-  return h("div.scroller", h("div.activity", cards));
+  return h("div.scroller", h("div.activity", cost, h("div", ran, coming, flows), h("div", items, memory)));
 }
 
-/** One card's failure leaves the others standing. */
-async function card(title, load) {
-  const content = await load().catch((error) => h("p.problem", error.message));
-  return h("section.card", { ariaLabel: title }, h("h2", title), content);
+/** `start` gives the content's `element`, and its `refresh`. One card's failure leaves the others standing. */
+async function card(signal, title, start, control) {
+  const problem = h("p.problem");
+  const element = h("section.card", { ariaLabel: title }, h("header", h("h2", title), control), problem);
+  let content;
+
+  async function update() {
+    try {
+      if (content) await content.refresh();
+      else element.append((content = await start()).element);
+      problem.textContent = "";
+    } catch (error) {
+      problem.textContent = error.message;
+    }
+  }
+
+  await update();
+  follow(signal, update);
+  return element;
 }

@@ -15,15 +15,16 @@ const PLACES = [
   ["brain/cerebellum", "What it can do"],
 ];
 
-export async function filesView(route) {
+export async function filesView(route, signal) {
   const name = route.name.replace(/\/+$/, "");
   const response = await api.readFile(name);
   const isFolder = Boolean(response.ok && !response.headers.has("etag") && !drafts.get(name));
-  const folder = isFolder ? name : name.split("/").slice(0, -1).join("/");
+  const parent = name.startsWith("store/") ? "" : name.split("/").slice(0, -1).join("/"); // An attachment's is closed.
+  const folder = isFolder ? name : parent;
   const entries = await (isFolder ? response.json() : api.get(api.filePath(folder)).catch(() => []));
   const title = entries.find((entry) => entry.name === name)?.title;
-  const pane = isFolder ? places() : await filePane(name, title, response, route);
-  return h(`div.split.files${isFolder ? ".listing" : ""}`, await sidebar(folder, entries, name, route), pane);
+  const pane = isFolder ? places() : await filePane(name, title, response, route, signal);
+  return h(`div.split.files${isFolder ? ".listing" : ""}`, await sidebar(folder, entries, name, route, signal), pane);
 }
 
 function places() {

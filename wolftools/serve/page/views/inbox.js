@@ -2,9 +2,10 @@
 
 import * as api from "../lib/api.js";
 import { empty, fill, h } from "../lib/dom.js";
+import { follow, redrawing } from "../lib/follow.js";
 import { when } from "../lib/format.js";
 import { render } from "../lib/markdown.js";
-import { paged } from "../lib/paged.js";
+import { MOST_LISTED, pagedList } from "../lib/paged.js";
 import { onPulse } from "../lib/pulse.js";
 import { fileLink } from "../lib/routes.js";
 import { status } from "../lib/status.js";
@@ -16,45 +17,70 @@ export async function inboxView(route, signal) {
   const title = h("h1", { tabIndex: -1 }, "Inbox");
   const approvals = approvalList(null, () => title.focus({ preventScroll: true }));
   const [unread, nothing] = [h("div"), empty("Nothing waits for you. Reminders, results and failures arrive here.")];
-  const [shown, noticeReading] = [new Set(), readingNoticer(signal)];
-  let counted;
+  const arrived = new Map(); // What was unread during this visit keeps its place at the top.
+  const readHere = new Set();
+  const noticeReading = readingNoticer(signal, readHere);
+  const earlierTitle = h("h2", "Read earlier");
+  let [counted, read] = [null, []];
+
+  async function loadEarlier(limit) {
+    read = await api.get(`inbox/read?limit=${Math.min(limit + arrived.size, MOST_LISTED)}`);
+    return read.filter(({ id }) => !arrived.has(id));
+  }
 
   async function update() {
     const records = await api.get("inbox");
-    const fresh = records.filter(({ type, id }) => type === "message" && !shown.has(id));
+    const messages = records.filter(({ type }) => type === "message");
     approvals.update(records.filter(({ type }) => type === "approval"));
-    for (const record of fresh) {
-      shown.add(record.id);
-      unread.append(noticeReading(message(record), record.id));
+    for (const record of messages.filter(({ id }) => !arrived.has(id))) {
+      arrived.set(record.id, message(record));
+      unread.append(noticeReading(arrived.get(record.id).element, record.id));
     }
-    nothing.hidden = Boolean(records.length || shown.size);
+    await earlier.refresh();
+    for (const [id, card] of arrived) {
+      const now = [...messages, ...read].find((record) => record.id === id);
+      card.update(now && readHere.has(id) ? { ...now, status: "waiting" } : now);
+    }
+    earlierTitle.hidden = earlier.isEmpty();
+    nothing.hidden = Boolean(records.length || arrived.size);
   }
 
-  const earlier = await paged(10, (limit) => api.get(`inbox/read?limit=${limit}`), ({ id }) => id, message);
+  const earlier = await pagedList(10, loadEarlier, ({ id }) => id, message);
   await update();
+  follow(signal, update);
   onPulse(async ({ messages, stamp }) => {
     if (counted === `${messages} ${stamp}`) return;
     await update();
     counted = `${messages} ${stamp}`;
   }, signal);
   return h("div.scroller.inbox",
-    h("div.column", title, nothing, approvals.element, unread, earlier && [h("h2", "Read earlier"), earlier]),
+    h("div.column", title, nothing, approvals.element, unread, earlierTitle, earlier.element),
   );
 }
 
-function message({ time, to, text, files, status: state, error }) {
-  const body = h("div", h("p.plain", text));
-  render([text]).then((rendered) => fill(body, rendered));
-  return h("article.card.message",
-    h("header", h("small", time && when(time)), state !== "read" && status("new")),
-    body,
-    files.map((path) => h("p", h("a", { href: fileLink(path) }, path.split("/").pop()))),
+/** `update` takes its record as it is now, or nothing once it has left the outbox. */
+function message(record) {
+  const { time, task, text, verbatim } = record;
+  const [mark, body, ending] = [status("new"), h("div", h(verbatim ? "pre" : "p.plain", text)), h("div")];
+  const showEnding = redrawing(ending, ({ files = [], to = "", error, isGone }) => [
+    files.map((path) => h("p", h("a.attachment", { href: fileLink(path) }, path.split("/").pop()))),
     to.includes(":") && h("p", h("small", `Not yet sent to ${to}`)),
     error && h("small", `It could not be sent: ${error}`),
-  );
+    isGone && h("small", "It has left the inbox: it was sent, or discarded."),
+  ]);
+
+  function update(now) {
+    mark.hidden = !now || now.status === "read";
+    showEnding(now ?? { isGone: true });
+  }
+
+  if (!verbatim) render([text]).then((rendered) => fill(body, rendered));
+  update(record);
+  const heading = h("div", task && h("b", task), h("small", time && when(time)));
+  return { element: h("article.card.message", h("header", heading, mark), body, ending), update };
 }
 
-function readingNoticer(signal) {
+function readingNoticer(signal, readHere) {
   const [ids, inView] = [new Map(), new Map()];
   const observer = new IntersectionObserver((seen) => {
     for (const { target, isIntersecting } of seen) {
@@ -65,7 +91,9 @@ function readingNoticer(signal) {
   signal.addEventListener("abort", () => observer.disconnect());
   onPulse(async () => { // There is no pulse while the page is hidden.
     const read = [...inView.keys()].filter((element) => performance.now() - inView.get(element) > READING_MILLISECONDS);
-    if (read.length) await api.post("inbox/read", { ids: read.map((element) => ids.get(element)) });
+    if (!read.length) return;
+    const marked = await api.post("inbox/read", { ids: read.map((element) => ids.get(element)) });
+    for (const id of marked.read) readHere.add(id);
     for (const element of read) {
       observer.unobserve(element);
       inView.delete(element);

@@ -1,69 +1,100 @@
-// Settings: the model, the time zone and the caps.
+// Settings: the model, the time zone and the caps. A field shows what is saved, or says that it does not.
 
 import * as api from "../lib/api.js";
 import { toast } from "../lib/dialogs.js";
 import { button, h } from "../lib/dom.js";
-import { keepTyping } from "../lib/kept.js";
-import { fileLink, showAgain } from "../lib/routes.js";
+import { follow } from "../lib/follow.js";
+import { kept } from "../lib/kept.js";
+import { fileLink } from "../lib/routes.js";
 import { signOut } from "./sign-in.js";
 
 const SPANS = { daily: "a day", job: "a job's run", turn: "a turn" };
 const UNITS = { cost: "Dollars", tokens: "Tokens" };
 
-export async function settingsView() {
+const drafts = kept("setting"); // The text typed, and the saved text that it was typed over, by key.
+
+export async function settingsView(route, signal) {
   const [settings, used] = await Promise.all(["settings", "usage?by=model"].map(api.get));
-  const problem = h("p.problem", { role: "alert" });
-  const fields = [];
+  const [problem, state] = [h("p.problem", { role: "alert" }), h("small", { role: "status" })];
+  const fields = [
+    field("model", "Model", "PROVIDER/NAME", used.map(({ model }) => model).filter(Boolean)),
+    field("timezone", "Time zone", "the machine's", Intl.supportedValuesOf("timeZone")),
+    ...Object.entries(SPANS).flatMap(([span, per]) =>
+      Object.entries(UNITS).map(([unit, name]) => field(`limits.${span}_${unit}`, `${name} in ${per}`, "no cap")),
+    ),
+  ];
+  const unsaved = () => fields.filter(({ key }) => drafts.get(key));
+  const save = h("button.primary", "Save");
+  const discard = button("button.quiet", "Discard", () => {
+    for (const { key } of fields) drafts.set(key, null);
+    showProblem("");
+    show(shown);
+  });
+  let [shown, asking] = [settings, Promise.resolve()];
+  const inTurn = (work) => (asking = asking.catch(() => {}).then(work)); // So no answer overtakes a later one.
+  const refresh = async () => show(await api.get("settings"));
 
-  function field(key, label, blank, choices) {
-    const { value, set } = settings.find((setting) => setting.key === key);
-    const saved = set ? String(value) : "";
-    const placeholder = !set && value ? value.toLocaleString("en") : blank;
-    const input = h("input", { value: saved, placeholder, spellcheck: false, autocapitalize: "off" });
-    fields.push({ key, input, saved, isNumber: !choices, forget: keepTyping(input, `setting ${key}`) });
-    if (choices) input.setAttribute("list", `${key}-choices`);
-    else input.inputMode = "decimal";
-    const offered =
-      choices &&
-      h(
-        "datalist",
-        { id: `${key}-choices` },
-        choices.map((value) => h("option", { value })),
-      );
-    return h("label", label, input, offered);
+  function show(now) {
+    shown = now;
+    for (const one of fields) one.show(now.find(({ key }) => key === one.key));
+    showState();
   }
 
-  async function onsubmit(event) {
-    event.preventDefault();
-    const changed = fields.filter(({ input, saved }) => input.value.trim() !== saved);
-    try {
-      await api.post("settings", Object.fromEntries(changed.map((one) => [one.key, typedValue(one)])));
-    } catch (error) {
-      problem.textContent = error.message;
-      return;
+  function showState() {
+    state.textContent = unsaved().length ? "Not saved yet" : "";
+    discard.hidden = !unsaved().length;
+  }
+
+  function showProblem(message) {
+    const named = fields.find(({ key }) => message.includes(`"${key}"`));
+    problem.textContent = named ? message.replace(`"${named.key}"`, named.label) : message;
+    for (const one of fields) one.input.ariaInvalid = one === named ? "true" : null;
+    named?.input.focus();
+  }
+
+  async function send(seen) {
+    const typed = Object.fromEntries(unsaved().map(({ key, input }) => [key, input.value]));
+    if (!Object.keys(typed).length) {
+      await refresh();
+      return toast("There is nothing to save.");
     }
-    for (const { forget } of fields) forget();
-    toast("Saved. It counts from the next turn.");
-    showAgain();
+    try {
+      const now = await api.post("settings", { ...typed, shown: seen });
+      for (const [key, text] of Object.entries(typed)) {
+        const draft = drafts.get(key); // It may have been typed on meanwhile.
+        drafts.set(key, draft && draft.text !== text ? { text: draft.text } : null);
+      }
+      showProblem("");
+      show(now);
+      toast("Saved. It counts from the next turn.");
+    } catch (error) {
+      showProblem(error.message);
+      if (error.status === 412) await refresh();
+    }
   }
 
-  const caps = Object.entries(SPANS).flatMap(([span, per]) =>
-    Object.entries(UNITS).map(([unit, name]) => field(`limits.${span}_${unit}`, `${name} in ${per}`, "no cap")),
-  );
+  function onsubmit(event) {
+    event.preventDefault();
+    const seen = Object.fromEntries(shown.map(({ key, value }) => [key, value]));
+    inTurn(() => send(seen));
+  }
+
+  /** Enter would otherwise press Save, which rests for a moment when it comes to lie under the pointer. */
+  function onkeydown(event) {
+    if (event.key === "Enter" && !event.isComposing && event.target.matches("input")) onsubmit(event);
+  }
+
+  show(settings);
+  follow(signal, () => inTurn(refresh));
+  const [model, zone, ...caps] = fields.map(({ element }) => element);
   return h(
     "div.scroller",
     h(
       "form.column.settings",
-      { onsubmit },
+      { onsubmit, onkeydown, oninput: showState },
       h("h1", "Settings"),
-      h(
-        "div.card.fields",
-        field("model", "Model", "PROVIDER/NAME", used.map(({ model }) => model).filter(Boolean)),
-        field("timezone", "Time zone", "the machine's", Intl.supportedValuesOf("timeZone")),
-      ),
+      h("div.card.fields", model, zone),
       h("div.card.fields", h("h2", "Caps on spending"), caps),
-      h("div.actions", h("button.primary", "Save"), button("button.quiet.phone-only", "Sign out", signOut)),
-      problem,
       h(
         "small",
         "A blank field means the default. Keys and the rest of ",
@@ -72,13 +103,41 @@ export async function settingsView() {
         h("code", "wolf-config"),
         ".",
       ),
+      h("footer", problem, h("div.actions", save, discard, state, button("button.quiet.phone-only", "Sign out", signOut))),
     ),
   );
 }
 
-/** Whatever is not plainly a number goes as text, for the daemon to refuse: "1,5" must not become a cap of 15. */
-function typedValue({ input, isNumber }) {
-  const text = input.value.trim();
-  if (isNumber && /^(\d+\.?\d*|\.\d+|[1-9]\d{0,2}(,\d{3}){2,})$/.test(text)) return Number(text.replaceAll(",", ""));
-  return text || null;
+/** A field with no `choices` takes a number. */
+function field(key, label, blank, choices) {
+  const input = h("input", { id: key, spellcheck: false, autocapitalize: "off", inputMode: choices ? "" : "decimal" });
+  const note = h("small");
+  const offered = choices && h("datalist", { id: `${key}-choices` }, choices.map((value) => h("option", { value })));
+  const element = h("div", h("label", { htmlFor: key }, label), input, offered, note);
+  let saved;
+
+  function mark() {
+    const draft = drafts.get(key);
+    const isOvertaken = draft?.over !== undefined && draft.over !== saved;
+    const standing = isOvertaken ? "Meanwhile it was set to" : "It is still";
+    note.textContent = draft ? `Unsaved. ${standing} ${saved || input.placeholder}.` : "";
+    element.classList.toggle("unsaved", Boolean(draft));
+  }
+
+  function show({ value, set }) {
+    const text = key.endsWith("tokens") && value !== null ? value.toLocaleString("en") : String(value ?? "");
+    saved = set ? text : "";
+    input.placeholder = (!set && text) || blank;
+    if (drafts.get(key)?.text.trim() === saved) drafts.set(key, null);
+    const wanted = drafts.get(key)?.text ?? saved;
+    if (input.value !== wanted) input.value = wanted;
+    mark();
+  }
+
+  input.oninput = () => {
+    drafts.set(key, input.value.trim() === saved ? null : { text: input.value, over: drafts.get(key)?.over ?? saved });
+    mark();
+  };
+  if (choices) input.setAttribute("list", offered.id);
+  return { key, label, input, element, show };
 }

@@ -1,10 +1,12 @@
 // Snapshots: what went into a prompt, what stayed out, and how it differs from another.
 
+import { forgetButton } from "../activity/forget.js";
 import * as api from "../lib/api.js";
 import { diff, empty, fill, h, listLink } from "../lib/dom.js";
+import { follow } from "../lib/follow.js";
 import { count, plural, when } from "../lib/format.js";
-import { paged } from "../lib/paged.js";
-import { fileLink, link, relative } from "../lib/routes.js";
+import { pagedList } from "../lib/paged.js";
+import { fileLink, link, relative, showAgain } from "../lib/routes.js";
 import { status } from "../lib/status.js";
 
 const LISTED = 100;
@@ -13,15 +15,19 @@ let wantedAtFirst = LISTED; // So that opening an old snapshot does not shorten 
 
 const nameOf = (context) => context.snapshot.split("/").pop().replace(/\.md$/, "");
 
-export async function snapshotsView(route) {
-  const first = await api.get(`snapshots?limit=${LISTED + 1}`);
+export async function snapshotsView(route, signal) {
+  let first = await api.get(`snapshots?limit=${LISTED + 1}`);
   const wanted = route.name || first[0]?.name;
-  if (!wanted) return h("p.empty.centred", "No snapshot yet. Each turn leaves one: the exact prompt, and why.");
+  if (!wanted) {
+    follow(signal, async () => (await api.get("snapshots?limit=1")).length && !signal.aborted && showAgain());
+    return h("p.empty.centred", "No snapshot yet. Each turn leaves one: the exact prompt, and why.");
+  }
   const context = await api.get(api.path`snapshots/${wanted}`);
   const listed = new Map(); // What the list has shown so far, and so what can be compared with.
 
   async function load(limit) {
-    const found = limit === LISTED + 1 ? first : await api.get(`snapshots?limit=${limit}`);
+    const found = first && limit === LISTED + 1 ? first : await api.get(`snapshots?limit=${limit}`);
+    first = null;
     for (const snapshot of found) listed.set(snapshot.name, snapshot);
     wantedAtFirst = limit - 1;
     return found;
@@ -31,10 +37,11 @@ export async function snapshotsView(route) {
     const detail = `${when(time)} · ${session} · ${plural(tokens.total, "token")}`;
     return listLink(link("snapshots", name), name === nameOf(context), message || "(attachment)", detail);
   };
-  const entries = await paged(route.name ? wantedAtFirst : LISTED, load, ({ name }) => name, entry);
+  const entries = await pagedList(route.name ? wantedAtFirst : LISTED, load, ({ name }) => name, entry);
+  follow(signal, entries.refresh);
   return h(
     `div.split.snapshots${route.name ? "" : ".listing"}`,
-    h("aside", { ariaLabel: "Snapshots" }, h("div.entries", entries)),
+    h("aside", { ariaLabel: "Snapshots" }, h("div.entries", entries.element)),
     h(
       "section.pane",
       h(
@@ -139,6 +146,7 @@ function fragment({ text, source, line, score, reason, outside }, snapshot) {
       "small",
       source && h("a", { href: fileLink(source, line, { turn: nameOf({ snapshot }) }) }, `${relative(source)}:${line}`),
       reason && ` · ${reason}`,
+      source && relative(source) !== source && forgetButton(source, text),
     ),
   );
 }
@@ -153,7 +161,9 @@ function comparison(context, listed) {
   const own = nameOf(context);
   const others = listed.filter(({ name }) => name !== own);
   if (!others.length) return null;
-  const previous = others.find(({ name, session }) => name < own && session === context.session);
+  const place = listed.findIndex(({ name }) => name === own);
+  const earlier = place < 0 ? [] : listed.slice(place + 1); // Names are in local time, so they do not sort.
+  const previous = earlier.find(({ session }) => session === context.session);
   const choice = h(
     "select",
     { ariaLabel: "Compare with" },
