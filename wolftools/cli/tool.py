@@ -19,9 +19,10 @@ from wolftools.records.scope import check_scope, guest_session, parse_pairs
 from wolftools.tools.approvals import close_dead_claims, list_pending
 from wolftools.tools.caller import Ask, Caller, Choice, describe, terminal_ask
 from wolftools.tools.gate.rules import check_rule
+from wolftools.tools.mcp.login import change_login
 from wolftools.tools.mcp.servers import is_listed
 from wolftools.tools.registry import authoring
-from wolftools.tools.registry.catalog import Tool, load_catalog
+from wolftools.tools.registry.catalog import Capability, Tool, load_catalog
 from wolftools.tools.run import background
 from wolftools.tools.toolbox import Toolbox
 from wolftools.workspace.events import Events
@@ -236,17 +237,48 @@ def lint(name: str | None) -> None:
 @click.argument("name", required=False)
 def refresh(name: str | None) -> None:
     """Start an MCP server of the config, or each of them, and note its tools."""
-    workspace = chosen_workspace()
-    servers = [c for c in load_catalog(workspace).capabilities.values() if c.server and name in (None, c.name)]
-    if name and not servers:
-        raise InputError(f'{workspace.config_file} names no server {name[:80]!r} that is on; see "mcpServers"')
-    status = 0
-    for server in servers:
+    workspace, status = chosen_workspace(), 0
+    for server in _servers(workspace, name):
         try:
-            tools = [tool.name for tool in _toolbox(workspace).refresh(server, Caller(Path.cwd())).tools]
-            record = new_record("capability", name=server.name, path=str(server.source), tools=tools)
-            show(record, f"{server.name}: {', '.join(tools) or 'no tools'}")
+            _refresh(workspace, server)
         except WolfError as error:
             complain(str(error))
             status = error.status
     sys.exit(status)
+
+
+@main.command()
+@click.argument("name", metavar="SERVER")
+def login(name: str) -> None:
+    """Log in to an MCP server of the config, in a browser on this machine or another.
+
+    \b
+    Example:
+      wolf-tool login linear
+    """
+    workspace = chosen_workspace()
+    server = _servers(workspace, name)[0]
+    change_login(workspace, server.server, "login")
+    _refresh(workspace, server)
+
+
+@main.command()
+@click.argument("name", metavar="SERVER")
+def logout(name: str) -> None:
+    """Delete an MCP server's tokens, and ask it to revoke them."""
+    workspace = chosen_workspace()
+    change_login(workspace, _servers(workspace, name)[0].server, "logout")
+
+
+def _servers(workspace: Workspace, name: str | None) -> list[Capability]:
+    capabilities = load_catalog(workspace).capabilities.values()
+    servers = [found for found in capabilities if found.server and name in (None, found.name, found.server)]
+    if name is not None and not servers:
+        raise InputError(f'{workspace.config_file} names no server {name[:80]!r} that is on; see "mcpServers"')
+    return servers
+
+
+def _refresh(workspace: Workspace, server: Capability) -> None:
+    tools = [tool.name for tool in _toolbox(workspace).refresh(server, Caller(Path.cwd())).tools]
+    record = new_record("capability", name=server.name, path=str(server.source), tools=tools)
+    show(record, f"{server.name}: {', '.join(tools) or 'no tools'}")

@@ -11,6 +11,7 @@ from wolftools.automation.integration import probe_integration
 from wolftools.automation.schedule.claims import FAILURES, gist
 from wolftools.automation.schedule.entries import coming_heartbeats
 from wolftools.automation.workflows import problems as flows
+from wolftools.base.control import Control
 from wolftools.base.errors import WolfError, from_os_error
 from wolftools.base.files import read_text
 from wolftools.base.frontmatter import parse_front_matter
@@ -27,21 +28,26 @@ from wolftools.service.systemd import is_lingering
 from wolftools.service.timers import orphans, service_status, timer_variables
 from wolftools.service.variables import differences, shell_only_keys
 from wolftools.tools.approvals import list_pending
+from wolftools.tools.caller import Caller
 from wolftools.tools.gate.rules import check_rule
+from wolftools.tools.mcp.entries import is_remote
 from wolftools.tools.registry.authoring import misspelt_keys
 from wolftools.tools.registry.catalog import Catalog, is_switched_off, load_catalog
 from wolftools.tools.registry.declarations import Capability
 from wolftools.tools.registry.loader import tool_fields
 from wolftools.tools.sandbox.engine import find_engine
+from wolftools.tools.toolbox import Toolbox
 from wolftools.workspace.addons import Addon, Finding, broken, installed_addons, load
 from wolftools.workspace.bindings import enabled_integrations
 from wolftools.workspace.config_keys import config_warnings, unread_keys, wrong_values
+from wolftools.workspace.events import Events
 from wolftools.workspace.passwords import is_program
 from wolftools.workspace.paths import Workspace
 from wolftools.workspace.setup import missed_upgrades, open_to_others, shipped_files, shipped_name
 from wolftools.workspace.sync.copies import conflicts
 
 UNREAD_SHOWN = 5
+SERVER_SECONDS = 20
 LEAST_FREE_BYTES = 100 * MEGABYTE
 LEAST_FREE_FILES = 1000
 
@@ -196,8 +202,22 @@ def _capabilities(workspace: Workspace) -> Iterator[Finding]:
         if not any(problem in other for other in reported):
             yield Finding("warn", f"{capability}: {problem}")
     yield from _out_of_date(workspace, catalog)
+    yield from _remote_servers(workspace, catalog)
     if waiting := list_pending(workspace):
         yield Finding("warn", f"{len(waiting)} call(s) await your approval", "run: wolf-inbox, or wolf-tool pending")
+
+
+def _remote_servers(workspace: Workspace, catalog: Catalog) -> Iterator[Finding]:
+    """Only the server knows whether a login still holds. One that is a program is not started."""
+    for server in [found for found in catalog.capabilities.values() if found.server and not found.problems]:
+        if not is_remote(workspace.config.mcp_servers[server.server]):
+            continue
+        toolbox = Toolbox(workspace, catalog, Events(workspace), Control(SERVER_SECONDS), None)
+        try:
+            toolbox.refresh(server, Caller(workspace.root))
+            yield Finding("ok", f"the MCP server {server.server} answers")
+        except WolfError as error:
+            yield Finding.of(error, "warn", about=server.name)
 
 
 def _transcribe(workspace: Workspace) -> Iterator[Finding]:

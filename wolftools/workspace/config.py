@@ -132,6 +132,18 @@ class Confinement(Section):
     checkpoints_mb = integer(10_240, "The disk space for checkpoints", least=1)
 
 
+class Oauth(Section):
+    clientId = text("", "A client that you registered, where the server registers none itself")
+    clientSecret = text("", "That client's secret")
+    callbackPort = integer(8976, "The port of that client's callback", least=1, most=65535)
+    scopes = strings("What to ask for, in place of what the server suggests")
+
+
+def _oauth(raw: Settings, key: str) -> Oauth:
+    """Other clients write true or false here too."""
+    return Oauth(Settings({}, raw.source) if isinstance(raw.get(key), bool) else raw.section(key))
+
+
 class McpServer(Section):
     command = Key(Settings.strings, "text", "The program that serves over standard input and output")
     args = strings("Its arguments")
@@ -141,6 +153,7 @@ class McpServer(Section):
     url = text("", "The address of a server that speaks HTTP")
     type = text("", "stdio, http or sse")
     headers = table("Headers added to each request")
+    oauth = Key(_oauth, "section", inner=Oauth)
     description = text("", "What the model is told that it is for")
     triggers = strings("Words that offer its tools to the model")
     enabled = flag(True, "Whether it is used")

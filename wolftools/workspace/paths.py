@@ -64,6 +64,7 @@ class Workspace:
         self.store = root / "store"
         self.reminders = self.store / "reminders"
         self.batches = self.store / "batches"
+        self.logins = self.store / "mcp-logins"
         self.runs = root / "runs"
         self.jobs = root / "jobs"
         self._loaded: _Loaded | None = None
@@ -95,7 +96,8 @@ class Workspace:
         held = _held.get()
         if held and held[0] is self:
             return held[1]
-        stamp = [file_stamp(path) for path in (self.config_file, self.wolffish_config_file, self.secrets_file)]
+        logins = [self.logins / name for name in sorted(entries(self.logins))]
+        stamp = list(map(file_stamp, (self.config_file, self.wolffish_config_file, self.secrets_file, *logins)))
         if not self._loaded or self._loaded.stamp != stamp:
             own, wolffish = self._own_settings(), read_json(self.wolffish_config_file)
             if not own:
@@ -116,9 +118,10 @@ class Workspace:
                 | variables_in([own.get(key) for key in ("transcribe", "integrations", *addons)])
                 | {name for addon in addons.values() for name in secret_variables(addon, os.environ)},
             )
-            if servers := raw.data.get("mcpServers"):
-                from wolftools.workspace.server_keys import add_server_keys
+            if (servers := raw.data.get("mcpServers")) or logins:
+                from wolftools.workspace.server_keys import add_logins, add_server_keys
 
+                add_logins(secrets, logins)
                 add_server_keys(secrets, servers, self.root)
             settings = Config(Settings(_filled(raw.data, secrets), raw.source))
             self._loaded = _Loaded(stamp, settings, secrets, raw.data)

@@ -1,4 +1,4 @@
-"""The keys that entries of `mcpServers` hold or point to, besides those that are named like keys."""
+"""The keys that entries of `mcpServers` hold or point to, besides those that are named like keys, and their logins."""
 
 import os
 import re
@@ -7,8 +7,11 @@ from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 
+from msgspec import Struct, field
+
 from wolftools.base.errors import WolfError
 from wolftools.base.files import read_text
+from wolftools.base.state import State, load_cache
 from wolftools.workspace.secrets import Secrets, is_setting, looks_secret, parse_env, passwords_in
 
 REFERENCE = re.compile(
@@ -16,6 +19,26 @@ REFERENCE = re.compile(
     r"|(?:^|(?<=^Bearer ))\$(?P<bare>\w+)$|\$\{input:(?P<asked>[^{}]*)\}"
 )
 _SETTING_IN_TEXT = re.compile(r"([\w-]{1,40}+)(?:=|:(?!//) ?)(?:(?:Bearer|Basic|Token) )?([^\s&?]++)")
+
+
+class StoredValue(Struct):
+    text: str
+    expires: float | None = None
+
+
+class Login(State):
+    """What OAuth keeps for one server."""
+
+    values: dict[str, StoredValue] = field(default_factory=dict)  # The SDK's records, by its own keys.
+    secrets: list[str] = field(default_factory=list)  # The tokens in them, the latest first.
+    issuer: str = ""  # Where a client that the owner registered belongs.
+
+
+def add_logins(secrets: Secrets, files: list[Path]) -> None:
+    """A damaged file is reported when its server is wanted."""
+    for file in files:
+        if login := load_cache(file, Login):
+            secrets.add(set(login.secrets))
 
 
 def value_of(reference: re.Match[str], lookup: Callable[[str], str | None], caller_folder: Path) -> str | None:

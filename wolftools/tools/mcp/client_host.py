@@ -16,6 +16,7 @@ from typing import Any, TextIO
 
 import httpx2
 from mcp import Client, MCPError, StdioServerParameters, types
+from mcp.client.oauth import OAuthError
 from mcp.client.sse import sse_client
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
@@ -26,6 +27,7 @@ from wolftools.base.jsontext import Json, to_json
 from wolftools.base.limits import RECORD_BYTES
 from wolftools.base.userfile import private_streams
 from wolftools.tools.mcp.entries import SERVER_VARIABLE
+from wolftools.tools.mcp.oauth import auth_for, explained
 from wolftools.tools.mcp.tolerant import Incoming
 
 MAX_PAGES = 100
@@ -44,23 +46,40 @@ exec "$@"
 
 async def serve(server: Json, requests: TextIO, replies: TextIO) -> None:
     """A server that has gone since the last call, or has forgotten our session, is joined afresh."""
+
+    async def answer(reply: Json) -> str:
+        """Returns the next request."""
+        replies.write(to_json(reply) + "\n")
+        return await asyncio.to_thread(requests.readline)
+
     line, is_resent = await asyncio.to_thread(requests.readline), False
     while line:
-        async with AsyncExitStack() as stack:
-            client, incoming = await _connect(server, stack)
-            while line:
-                request = json.loads(line)
-                try:
-                    reply = await (_call(client, request, incoming) if request["tool"] else _list(client))
-                except SessionNotFoundError:  # It refused the request unread.
-                    if is_resent:
-                        raise
-                    is_resent = True
-                    break
-                replies.write(to_json(reply) + "\n")
-                line, is_resent = await asyncio.to_thread(requests.readline), False
-                if incoming.has_ended:
-                    break
+        try:
+            async with AsyncExitStack() as stack:
+                client, incoming = await _connect(server, stack)
+                while line:
+                    request = json.loads(line)
+                    try:
+                        reply = await (_call(client, request, incoming) if request["tool"] else _list(client))
+                    except SessionNotFoundError:  # It refused the request unread.
+                        if is_resent:
+                            raise
+                        is_resent = True
+                        break
+                    line, is_resent = await answer(reply), False
+                    if incoming.has_ended:
+                        break
+        except Exception as error:
+            cause = first_cause(error)
+            if not (line and isinstance(cause, OAuthError)):
+                raise
+            line, is_resent = await answer({"success": False, "error": explained(cause, server)}), False
+
+
+async def try_joining(server: Json) -> None:
+    async with AsyncExitStack() as stack:
+        client, _ = await _connect(server, stack)
+        await _list(client)
 
 
 async def _connect(server: Json, stack: AsyncExitStack) -> tuple[Client, Incoming]:
@@ -69,11 +88,13 @@ async def _connect(server: Json, stack: AsyncExitStack) -> tuple[Client, Incomin
     try:
         return await _join(_streamed(server), stack)
     except Exception as refusal:  # The specification's way to find that a server speaks only the older form.
-        if not isinstance(_first_cause(refusal), MCPError):
+        if not isinstance(first_cause(refusal), MCPError):
             raise
         try:
             return await _join(_events(server), stack)
-        except Exception:
+        except Exception as error:
+            if isinstance(first_cause(error), OAuthError):
+                raise
             raise refusal from None
 
 
@@ -84,7 +105,7 @@ async def _join(transport: AbstractAsyncContextManager[Any], stack: AsyncExitSta
 
 def _http(server: Json) -> httpx2.AsyncClient:
     route = httpx2.AsyncHTTPTransport(proxy=proxy_for(server["url"]))  # With a transport, no other proxy is read.
-    return httpx2.AsyncClient(headers=server["headers"], timeout=None, transport=route)
+    return httpx2.AsyncClient(headers=server["headers"], auth=auth_for(server), timeout=None, transport=route)
 
 
 @asynccontextmanager
@@ -174,7 +195,7 @@ def _text(block: types.ContentBlock) -> str:
     return f"[link to {block.uri}]" if isinstance(block, types.ResourceLink) else f"[{block.type}, not shown]"
 
 
-def _first_cause(error: BaseException) -> BaseException:
+def first_cause(error: BaseException) -> BaseException:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     return error
@@ -186,7 +207,7 @@ def main() -> None:
     try:
         asyncio.run(serve(json.loads(os.environ.pop(SERVER_VARIABLE)), *private_streams()))
     except Exception as error:
-        cause = _first_cause(error)
+        cause = first_cause(error)
         sys.exit(f"the MCP server failed: {str(cause) or type(cause).__name__}")
 
 

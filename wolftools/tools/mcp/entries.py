@@ -6,6 +6,7 @@ from pathlib import Path
 
 from wolftools.base.errors import InputError, WolfError
 from wolftools.base.jsontext import Json, to_json
+from wolftools.base.names import encode_name
 from wolftools.tools.mcp import asker
 from wolftools.workspace.config import McpServer
 from wolftools.workspace.paths import Workspace
@@ -63,8 +64,20 @@ def connection(workspace: Workspace, key: str, caller_folder: Path) -> Json:
         return {name: filled(value) for name, value in values.items() if value is not None}
 
     if (transport := _transport(entry)) != "stdio":
-        url = filled(_address(entry))
-        return {"transport": transport, "url": url, "headers": named(entry.headers), "cwd": str(workspace.root)}
+        return {
+            "transport": transport,
+            "url": filled(_address(entry)),
+            "headers": named(entry.headers),
+            "cwd": str(workspace.root),
+            "key": key,
+            "login": str(workspace.logins / f"{encode_name(key)}.json"),
+            "oauth": {
+                "clientId": filled(entry.oauth.clientId),
+                "clientSecret": filled(entry.oauth.clientSecret),
+                "callbackPort": entry.oauth.callbackPort,
+                "scopes": " ".join(entry.oauth.scopes).split(),
+            },
+        }
     folder = workspace.root / os.path.expanduser(filled(entry.cwd)) if entry.cwd else caller_folder
     if entry.cwd and not os.path.isdir(folder):
         raise entry.raw.invalid("cwd", "a folder that exists", entry.cwd)
@@ -79,6 +92,10 @@ def connection(workspace: Workspace, key: str, caller_folder: Path) -> Json:
         "envFile": env_file,
         "cwd": str(folder),
     }
+
+
+def is_remote(entry: McpServer) -> bool:
+    return _transport(entry) != "stdio"
 
 
 def _address(entry: McpServer) -> str:

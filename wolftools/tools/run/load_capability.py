@@ -8,7 +8,7 @@ from wolftools.base.conflicts import agreed
 from wolftools.base.errors import InputError
 from wolftools.base.files import read_text
 from wolftools.tools.gate.protected import why_unreadable
-from wolftools.tools.registry.declarations import Capability
+from wolftools.tools.registry.declarations import INSTALL_RECORD, Capability
 from wolftools.workspace.paths import Workspace
 
 MAX_FILES_LISTED = 50
@@ -38,6 +38,6 @@ def _other_files(folder: Path) -> list[str]:
     found = []
     for parent, children, names in islice(os.walk(folder), MAX_FILES_LISTED):
         children[:] = sorted(c for c in children if c[0] != "." and c not in ("plugin", "node_modules", "__pycache__"))
-        shown = [name for name in sorted(names) if name[0] != "." and name.lower() != "skill.md"]
+        shown = [name for name in sorted(names) if name[0] != "." and name.lower() not in ("skill.md", INSTALL_RECORD)]
         found += [os.path.relpath(os.path.join(parent, name), folder) for name in shown]
     return found[:MAX_FILES_LISTED]
