@@ -1,12 +1,12 @@
 """The page, in a real headless Chromium."""
 
 import json
-import shutil
 import threading
 from datetime import timedelta
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
+from support.browser import chromium, needs_chromium, press, say, signed_in, visit
 from support.daemon import Daemon
 from support.home import wait_for
 from support.model_server import Failure, Reply, call
@@ -15,46 +15,20 @@ from wolftools.memory.edit.notes import add_note, find_note, note_path
 from wolftools.tools.approvals import expire_approvals
 from wolftools.workspace.paths import Workspace
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-PATIENCE_MILLISECONDS = 60_000
-
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs chromium on PATH")
-expect.set_options(timeout=PATIENCE_MILLISECONDS)
+pytestmark = needs_chromium
 
 
 @pytest.fixture(scope="module")
 def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=["--disable-gpu", "--disable-quic"])
+    with chromium() as browser:
+        yield browser
 
 
 @pytest.fixture
 def page(browser, daemon):
-    """Signed in. A script error, a breach of the content policy or a request to another origin fails the test."""
-    problems = []
-    with browser.new_context() as context:
-        page = context.new_page()
-        page.set_default_timeout(PATIENCE_MILLISECONDS)
-        page.on("pageerror", problems.append)
-        page.on("console", lambda line: "Content Security Policy" in line.text and problems.append(line.text))
-        page.on("request", lambda request: daemon.url in request.url or problems.append(request.url))
-        page.goto(f"{daemon.url}/#token={daemon.token}")
+    with signed_in(browser, daemon) as page:
         expect(page.get_by_label("Message")).to_be_focused()
         yield page
-    assert not problems
-
-
-def visit(page, address):
-    page.evaluate("address => location.hash = address", f"#/{address}")
-
-
-def press(page, name, role="button"):
-    page.get_by_role(role, name=name).first.click()
-
-
-def say(page, message):
-    page.get_by_label("Message").fill(message)
-    page.get_by_label("Message").press("Enter")
 
 
 def statuses(page, holder):

@@ -10,6 +10,8 @@ SLOW_FILES = (
     "models/test_embedded.py",
     "serve/test_page.py",
     "tools/test_mcp.py",
+    "serve/test_page_chat.py",
+    "serve/test_page_walk.py",
 )
 QUICK_PER_FILE = 2
 

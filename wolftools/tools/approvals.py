@@ -237,10 +237,12 @@ def expire_approvals(workspace: Workspace, now: datetime) -> None:
 def close_dead_claims(workspace: Workspace) -> None:
     """The call of a claim that nobody holds never runs again."""
     for path in _claim_files(workspace):
-        with suppress(InputError, OSError):
-            pending, stage = _read(workspace, path), _stage_of(path)
-            if is_held(path) or not path.exists():
+        if is_held(path):
+            continue
+        with suppress(InputError, OSError), locked(workspace.lock_file("approvals")):
+            if not path.exists():  # It has moved on, or another has closed it.
                 continue
+            pending, stage = _read(workspace, path), _stage_of(path)
             if not _is_recorded(workspace, pending):
                 _close(workspace, pending, stage, _ENDINGS[stage][2])
             if stage == "running":

@@ -15,7 +15,7 @@ from wolftools.base.locks import is_held
 from wolftools.context.attachments import attachments_in
 from wolftools.records.messages import INTERRUPTED, ToolResult, calls_of, results_of, text_of
 from wolftools.records.pipe import new_record
-from wolftools.records.plans import PLAN_TOOL, checklist
+from wolftools.records.plans import PLAN_TOOL, checklist, is_planning, planning
 from wolftools.serve.exchange import MAX_LISTED, ApiRequest
 from wolftools.sessions.incoming import SteeringQueue, take_notices_if_idle, waiting_notices
 from wolftools.sessions.session import Session
@@ -24,6 +24,7 @@ from wolftools.tools.checkpoints.store import database_file
 from wolftools.workspace.paths import Workspace, entries, file_stamp
 
 RUNS_SEARCHED = 200
+CARRY_ON = "Carry on."
 
 # A log from before entries had the fields `pending` and `approval` has only these words.
 _OLD_WAITING = r"(?s)(?:Waiting, not denied|Denied): .*wolf-tool approve (\w+)"
@@ -64,6 +65,7 @@ def state(call: ApiRequest) -> Json:
         approvals=[pending.record(workspace) for pending in waiting if pending.caller.session == session.name],
         other_approvals=sum(pending.caller.session != session.name for pending in waiting),
         plan=_plan(session, messages),
+        carry_on=_carry_on(session, messages),
         warnings=call.turns.warnings(session.name),
         checkpoints=_checkpoints(call),
     )
@@ -153,6 +155,13 @@ def _plan(session: Session, messages: list[Json]) -> list[str]:
                 is_done = all(line.startswith("[x]") for line in lines)
                 return [] if is_done and entry.get("turn_id") != messages[-1].get("turn_id") else lines
     return []
+
+
+def _carry_on(session: Session, messages: list[Json]) -> str:
+    """The message that takes up the last turn. One that could only propose must not go on to change things."""
+    of_last = (entry for entry in messages if entry.get("turn_id") == messages[-1].get("turn_id"))
+    opening = next(of_last, None)
+    return planning(CARRY_ON) if opening and is_planning(text_of(session.message_of(opening))) else CARRY_ON
 
 
 def _folder(session: Session) -> Path:

@@ -10,7 +10,6 @@ from wolftools.context.macros import expand_macro
 from wolftools.records.pipe import new_record
 from wolftools.serve.exchange import MAX_LISTED, ApiRequest
 from wolftools.sessions.listing import new_session_name
-from wolftools.sessions.session import Session
 
 MOVED_ON = "the conversation has moved on, so nothing was done; look at it again"
 
@@ -95,7 +94,8 @@ def check_leaf(call: ApiRequest, session: str) -> None:
         return
     if any(turn.session == session for turn in call.turns.under_way()):
         raise InputError("a turn is under way, so nothing was done; wait for it, or stop it", code="busy")
-    if Session(call.workspace, session).leaf() != fields["leaf"]:
+    last = call.agent.entries(session, 1)
+    if fields["leaf"] != (last[0]["id"] if last else None):
         raise InputError(MOVED_ON, code="conflict")
 
 

@@ -133,6 +133,18 @@ export function composer(session, callable, actions) {
     files = [...attached, ...files];
     draw();
   });
-  new IntersectionObserver(draw).observe(input); // A draft has no height until it is on the page.
+  keptFiles.get(`draft ${session}`).then((attached) => {
+    if (!attached.length) return; // An earlier version kept them under this name.
+    insert("", attached);
+    keptFiles.set(`draft ${session}`, []);
+  });
+  // Until it is on the page, a draft has no height, and may still be typed on in the view before.
+  const arrival = new IntersectionObserver(() => {
+    if (!input.isConnected) return;
+    arrival.disconnect();
+    if (input.value !== (drafts.get(session) ?? "")) input.value = drafts.get(session) ?? "";
+    draw();
+  });
+  arrival.observe(input);
   return { element, setBusy, insert, take, focus };
 }

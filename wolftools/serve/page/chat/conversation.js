@@ -13,7 +13,7 @@ import { advised } from "./advice.js";
 import { isFrom, said } from "./entries.js";
 import { liveText } from "./live.js";
 import * as outgoing from "./outgoing.js";
-import { bubble, renderReplies, transcriptRows } from "./transcript.js";
+import { bubble, renderReplies, transcriptRows, warningRow } from "./transcript.js";
 
 const ENTRIES_AT_FIRST = 200;
 
@@ -79,7 +79,7 @@ export class Conversation {
   }
 
   draw() {
-    const { entries, turns, steers, busy } = this.state;
+    const { entries, turns, steers, busy, warnings } = this.state;
     const isUnrecorded = ({ id }) => !entries.some(({ turn_id }) => turn_id === id);
     const own = outgoing.outgoingOf(this.session);
     const unrecorded = own.filter(isUnrecorded);
@@ -103,6 +103,7 @@ export class Conversation {
         const hasFailed = Boolean(sent.status) && !turns.some(({ id }) => id === sent.id);
         return [sent.id, hasFailed, () => (hasFailed ? this.failed(sent) : waiting(sent.message, sent.names))];
       }),
+      ...[...new Set([...others, ...unrecorded].flatMap(({ id }) => warnings[id] ?? []))].map(warningRow),
     ]);
     this.working.hidden = !busy && unrecorded.every((sent) => sent.status);
     this.onDraw(this.state);
@@ -146,7 +147,7 @@ export class Conversation {
   }
 
   async carryOn() {
-    const body = JSON.stringify({ session: this.session, message: "Carry on.", leaf: this.leaf });
+    const body = JSON.stringify({ session: this.session, message: this.state.carry_on, leaf: this.leaf });
     const stream = await api.send("POST", "turns", { headers: STREAM, body }).finally(() => this.catchUp());
     stream.body.cancel();
     this.toEnd();

@@ -57,7 +57,8 @@ export function transcriptRows(state, rendered, carryOn, refresh) {
   }
 
   // A warning that every turn repeats is shown once, with the latest.
-  const warned = new Map(Object.entries(warnings).flatMap(([turn, texts]) => texts.map((text) => [text, turnOf(turn)])));
+  const warned = new Map();
+  for (const [turn, texts] of Object.entries(warnings)) for (const text of texts) warned.set(text, turnOf(turn));
   const lastOfTurn = new Map(entries.map((entry) => [turnOf(entry.turn_id), entry]));
 
   function closingRows(turn, entry) {
@@ -65,7 +66,7 @@ export function transcriptRows(state, rendered, carryOn, refresh) {
     const own = [...warned].filter(([, at]) => at === turn);
     return [
       changesRow(turn, checkpoints, refresh),
-      ...own.map(([text]) => [`warning ${text}`, null, () => h("p.notice.warning", advised(text))]),
+      ...own.map(([text]) => warningRow(text)),
       end && endRow(end, entry === last),
     ];
   }
@@ -77,6 +78,8 @@ export function transcriptRows(state, rendered, carryOn, refresh) {
   });
   return rows.filter(Boolean);
 }
+
+export const warningRow = (text) => [`warning ${text}`, null, () => h("p.notice.warning", advised(text))];
 
 /** What follows an approval has one id in the daemon, and in the log that of a turn or of a notice. */
 const turnOf = (id) => id?.replace(/^(notice-)?approval-/, "turn-approval-");
@@ -95,11 +98,11 @@ function userMessage(entry) {
   return h("div", bubble(said(entry), attachedTo(entry)), unread);
 }
 
-function toolCall({ name, arguments: given }, { outcome, output, answer, approval }) {
-  const gist = Object.values(given).find((value) => typeof value === "string") ?? "";
+function toolCall({ name, arguments: given }, { outcome, output, answer }) {
+  const steps = Array.isArray(given.steps) ? plural(given.steps.length, "step") : "";
+  const gist = Object.values(given).find((value) => typeof value === "string") ?? steps;
   return h(
     "details.call",
-    { dataset: approval && { approval } },
     h(
       "summary",
       h("b", name),

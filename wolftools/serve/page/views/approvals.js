@@ -8,7 +8,7 @@ import { visible } from "../lib/format.js";
 import { takePulse } from "../lib/pulse.js";
 import { link } from "../lib/routes.js";
 import { rest } from "../lib/steady.js";
-import { STREAM, turnRecords } from "../lib/stream.js";
+import { STREAM } from "../lib/stream.js";
 
 const LINGER_MILLISECONDS = 1500;
 const CHOICES = {
@@ -18,18 +18,28 @@ const CHOICES = {
   deny: ["button.danger", "Deny"],
 };
 
+let lastEnding = Promise.resolve();
+
+/** What came of an answer. One request waits at a time, since a browser has only six connections. */
+function endingOf(id) {
+  lastEnding = lastEnding.then(() => api.get(api.path`turns/approval-${id}`)).catch((error) => error);
+  return lastEnding;
+}
+
 /** `moveFocus` is called when a card is answered, since its buttons are then of no more use. */
 export function approvalList(shownSession, moveFocus) {
   const element = h("div.approvals");
   const cards = new Map();
 
+  function add(approval) {
+    const card = { element: draw(approval, shownSession, (choice) => answer(card, approval, choice)) };
+    cards.set(approval.id, card);
+    element.append(card.element);
+    if (element.isConnected) for (const one of card.element.querySelectorAll("button")) rest(one);
+  }
+
   function update(approvals) {
-    for (const approval of approvals.filter(({ id }) => !cards.has(id))) {
-      const card = { element: draw(approval, shownSession, (choice) => answer(card, approval, choice)) };
-      cards.set(approval.id, card);
-      element.append(card.element);
-      if (element.isConnected) for (const one of card.element.querySelectorAll("button")) rest(one);
-    }
+    approvals.filter(({ id }) => !cards.has(id)).forEach(add);
     for (const [id, card] of cards) {
       if (card.isGone || approvals.some((approval) => approval.id === id)) continue;
       card.isGone = true;
@@ -39,20 +49,20 @@ export function approvalList(shownSession, moveFocus) {
 
   function retire(id, card) {
     mark(card, card.answer ?? "Settled elsewhere");
-    if (card.answer && cards.size === 1) remove(id);
-    else removeLater(id);
+    if (card.answer && cards.size === 1) remove(id, card);
+    else removeLater(id, card);
   }
 
-  function remove(id) {
-    cards.get(id).element.remove();
-    cards.delete(id);
+  function remove(id, card) {
+    card.element.remove();
+    if (cards.get(id) === card) cards.delete(id);
     for (const one of element.querySelectorAll("button")) rest(one);
   }
 
-  function removeLater(id) {
+  function removeLater(id, card) {
     const isInUse = () =>
       !matchMedia("(pointer: coarse)").matches && element.matches(":hover") && element.querySelector(":enabled");
-    setTimeout(() => (isInUse() ? removeLater(id) : remove(id)), LINGER_MILLISECONDS);
+    setTimeout(() => (isInUse() ? removeLater(id, card) : remove(id, card)), LINGER_MILLISECONDS);
   }
 
   /** The card names an answer only once the daemon has taken it. */
@@ -60,38 +70,50 @@ export function approvalList(shownSession, moveFocus) {
     mark(card, "Sending");
     moveFocus();
     card.isAnswering = true;
-    let stream;
     try {
-      stream = await api.send("POST", api.path`approvals/${id}`, { headers: STREAM, body: JSON.stringify({ choice }) });
+      const body = JSON.stringify({ choice });
+      (await api.send("POST", api.path`approvals/${id}`, { headers: STREAM, body })).body.cancel();
       card.answer = choice === "deny" ? "Denied" : "Approved";
     } catch (error) {
       if (error.code !== "not_pending") throw error;
       card.isGone = true;
-      toast(`That ${tool} call was settled elsewhere first, so this answer changed nothing.`);
+      return toast(`That ${tool} call was settled elsewhere first, so this answer changed nothing.`);
     } finally {
       card.isAnswering = false;
       if (card.isGone) retire(id, card);
       else mark(card, card.answer);
       takePulse();
     }
-    if (session === shownSession) stream?.body.cancel(); // The conversation follows it.
-    else if (stream) await tellEnding(tool, stream);
+    const ending = await endingOf(id);
+    if (ending instanceof Error && ending.status && (await reopen(id))) throw ending;
+    if (session === shownSession) return; // The conversation shows how it ends.
+    if (ending instanceof Error) throw ending;
+    toast(`${tool}: ${ending.outcome ?? ending.tool_calls[0]?.outcome ?? ending.status}.`);
+  }
+
+  /** A call that could not even be tried waits again. */
+  async function reopen(id) {
+    const approval = (await api.get("approvals")).find((each) => each.id === id);
+    if (!approval) return false;
+    cards.get(id)?.element.remove();
+    add(approval);
+    return true;
   }
 
   return { element, update };
-}
-
-async function tellEnding(tool, stream) {
-  for await (const record of turnRecords(stream, new AbortController().signal)) {
-    if (record.type === "error") toast(`${tool}: ${record.message}`);
-    if (record.event === "approval.settled") toast(`${tool}: ${record.data.outcome}.`);
-  }
 }
 
 function mark({ element }, ending) {
   element.classList.toggle("settled", Boolean(ending));
   element.querySelector(".ending").textContent = ending ?? "";
   for (const one of element.querySelectorAll("button")) one.disabled = Boolean(ending);
+}
+
+/** A diff that names one file twice names it once here. */
+function exactly(preview) {
+  const [heading, path] = preview.match(/^--- (.*)\n\+\+\+ \1\n/) ?? [];
+  if (heading) return [h("p.path", h("code", path)), diff(preview.slice(heading.length))];
+  return preview.startsWith("--- ") ? diff(preview) : h("pre", preview);
 }
 
 function draw({ tool, reason, rule, session, tainted, choices, preview, cwd, hosts }, shownSession, answer) {
@@ -104,11 +126,11 @@ function draw({ tool, reason, rule, session, tainted, choices, preview, cwd, hos
     h(
       "p.muted",
       visible(reason),
-      isElsewhere && [" · in ", h("code", visible(cwd))],
+      isElsewhere && !preview.startsWith("--- ") && [" · in ", h("code", visible(cwd))],
       isElsewhere && [" · from the session ", h("a", { href: link("chat", session) }, session)],
     ),
     tainted && h("p.problem", "This turn has read text from outside, which may have misled it."),
-    preview.startsWith("--- ") ? diff(visible(preview)) : h("pre", visible(preview)),
+    exactly(visible(preview)),
     h(
       "div.actions",
       choices.map((choice) => button(...CHOICES[choice], () => answer(choice))),
