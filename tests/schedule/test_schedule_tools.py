@@ -42,7 +42,7 @@ def test_one_approval_shows_the_entry_and_its_next_run_and_sheds_the_taint(wolf,
     assert [(message["to"], message["text"]) for message in outbox(wolf)] == [("telegram:77", "Half full.")]
     _, fired = model.requests[-1]["messages"]  # None of the tainted history.
     assert "nobody is there to ask" in json.dumps(fired)
-    assert '"outside":true' not in wolf.read("brain/conversations/schedule*")
+    assert '"outside":true' not in wolf.read("brain/conversations/job*")
     assert "Half full." in wolf.read("brain/conversations/studio*")
     assert not wolf.files("**/owned")
 

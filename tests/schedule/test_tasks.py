@@ -1,10 +1,13 @@
 """What a scheduled task leaves behind, where its result goes, and which machine runs it."""
 
+import os
 import shutil
+import sys
+import threading
 
 import pytest
-from support.home import Home
-from support.model_server import Reply, call
+from support.home import Home, wait_for
+from support.model_server import Failure, Reply, call
 from support.scheduling import outbox, schedule, sent, tick
 
 DUE = "2090-01-01T08:00"
@@ -17,8 +20,43 @@ def test_a_task_with_nothing_to_say_leaves_nothing_to_recall(wolf, model):
     tick(wolf, DUE)
     assert len(model.requests) == 2
     assert not wolf.files("brain/hippocampus/episodes/*.md") and not wolf.files("brain/motor/tasks/*.md")
+    assert not wolf.files("jobs/*") and not wolf.files("brain/conversations/job*")
     tick(wolf, "2090-01-02T08:00")
     assert "It is cold." in wolf.read("brain/hippocampus/episodes/*.md")
+
+
+def test_a_task_is_a_job_with_a_plan_a_cost_and_a_stop_and_its_runs_do_not_pile_up(wolf, model):
+    schedule(wolf, "")
+    wolf.configure(jobs={"keep_runs": 1})
+    when = ("--now", "2090-01-01T07:00", "Daily (08:00)")
+    name = wolf.run("wolf-cron", "remind", "--task", "--apart", *when, "Check the kiln").record["id"]
+    model.script(Reply(calls=[call("plan", steps=["Look"])]), Reply("never finished", hold=threading.Event()))
+    ticking = wolf.start("wolf-cron", "tick", "--wait", "--now", DUE)
+    wait_for(lambda: len(model.requests) == 2)
+    run = wolf.run("wolf-job", "list").record
+    assert (run["job_id"], run["status"], run["plan"]) == (name, "running", ["[ ] Look"]) and run["tokens"]
+    wolf.run("wolf-job", "cancel", name)
+    assert wolf.finish(ticking).record["status"] == "cancelled" and not sent(wolf)
+    model.script(Reply(calls=[call("file_write", path="kiln.txt", content="cold")]), "It is cold.")
+    tick(wolf, "2090-01-02T08:00")
+    assert wolf.run("wolf-job", "list").record["summary"] == "It is cold."
+    assert wolf.read("scratch/kiln.txt") == "cold"
+
+
+def test_a_task_needs_no_git_and_a_guest_hears_no_reason_for_a_failure(wolf, model):
+    schedule(wolf, "")
+    guest = ("--guest", "--scope", "channel=club")
+    name = wolf.run("wolf-cron", "remind", "--task", *guest, "Daily (08:00)", "Club news").record["id"]
+    model.script("No news.", Failure(401, "bad key"), Failure(401, "bad key"))
+    wolf.run("wolf-cron", "run", name, env={"PATH": os.path.dirname(sys.executable)})
+    assert wolf.run("wolf-job", "list").record["outside"] and not wolf.run("wolf-memory", "list").out
+    wolf.run("wolf-cron", "run", name, status=1)
+    wolf.run("wolf-job", "resume", name, status=1)
+    assert [text for text in sent(wolf) if "scheduled job" not in text] == [
+        "No news.",
+        "Reminder: Club news\n\nI could not carry this out.",
+        f"The job {name} failed.",
+    ]
 
 
 @pytest.mark.parametrize("flags", [(), ("--apart",)])

@@ -38,21 +38,32 @@ def signal_when(wolf, condition, *command, number=signal.SIGTERM):
     return wolf.finish(process, status=None, timeout=20)
 
 
-@pytest.mark.parametrize("body", ["\nThink.", f"run: {HOLDER}"])
-def test_a_shutdown_interrupts_an_entry_and_the_owner_hears_once(wolf, model, body):
-    model.script(Reply("never finished", hold=threading.Event()))
-    schedule(wolf, f"## Often | Every (10m)\n{body}\n")
+def test_a_shutdown_interrupts_a_command_and_the_owner_hears_once(wolf):
+    schedule(wolf, f"## Often | Every (10m)\nrun: {HOLDER}\n")
     queue_only(wolf, "wolf-cron", "tick", "--now", "2030-01-01T00:01")
     queue_only(wolf, "wolf-cron", "tick", "--now", "2030-01-01T00:12")
-    signal_when(wolf, lambda: model.requests or is_held(wolf.workspace / "held"), "wolf-cron", "work", "often")
+    signal_when(wolf, lambda: is_held(wolf.workspace / "held"), "wolf-cron", "work", "often")
     queue_only(wolf, "wolf-cron", "tick", "--now", "2030-01-01T00:13")
     assert listed(wolf)["often"]["status"] == "interrupted"
     (told,) = sent(wolf)
     assert '"Often" was interrupted' in told and not is_held(wolf.workspace / "held")
-    if model.requests:
-        run = wolf.run("wolf-job", "list").record
-        assert run["status"] == "interrupted" and run["run_id"] in told
-        assert wolf.run("wolf-job", "resume", run["run_id"]).record["status"] == "succeeded"
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_the_next_tick_carries_on_an_entrys_run_and_repeats_no_condition(wolf, model, number):
+    model.script(Reply("never finished", hold=threading.Event()), "Done.")
+    schedule(wolf, "## Often | Every (10m)\ntail: log\nif: cat >>seen\n\nThink.\n")
+    log = wolf.write("log", "")
+    wolf.sh("wolf-cron tick --now 2030-01-01T00:01; wolf-cron tick --wait --now 2030-01-01T00:12")
+    log.write_text("first\n")
+    queue_only(wolf, "wolf-cron", "tick", "--now", "2030-01-01T00:22")
+    signal_when(wolf, lambda: model.requests, "wolf-cron", "work", "often", number=number)
+    log.write_text("first\nsecond\n")
+    wolf.run("wolf-cron", "tick", "--wait", "--now", "2030-01-01T00:32")
+    assert (sent(wolf), wolf.read("seen")) == (["Done."], "first\n")
+    assert wolf.run("wolf-job", "list").record["status"] == "succeeded"
+    wolf.run("wolf-cron", "tick", "--wait", "--now", "2030-01-01T00:33")
+    assert wolf.read("seen") == "first\nsecond\n"
 
 
 def test_a_shutdown_does_not_wait_for_a_reminders_turn_and_the_next_tick_finishes_it(wolf, model):

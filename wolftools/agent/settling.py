@@ -5,15 +5,12 @@ from dataclasses import replace
 from msgspec import structs
 
 from wolftools.agent.inbox import drop_answered_questions
-from wolftools.automation import outbox
 from wolftools.automation.jobs.execute import execute_run, requeue
 from wolftools.automation.jobs.runs import RUN_FILE, load_run, run_record
-from wolftools.automation.jobs.terms import is_quiet
 from wolftools.base.control import Control
 from wolftools.base.errors import WolfError, warn
 from wolftools.base.jsontext import Json, to_json
-from wolftools.base.text import clip, one_line
-from wolftools.records.messages import text_of
+from wolftools.base.text import clip
 from wolftools.records.pipe import new_record
 from wolftools.records.stages import Answered, CallMade, Selection
 from wolftools.sessions.incoming import add_notice
@@ -93,8 +90,6 @@ def _settle(workspace: Workspace, claim: Claim, turn: TurnOptions) -> Json:
     request = structs.replace(_news(settled), session=caller.session, scope=caller.scope, guest=caller.guest)
     # It carries on where the call was made, wherever the owner answers.
     request.cwd, request.visiting = caller.cwd if caller.cwd.is_dir() else workspace.scratch, True
-    if caller.report_to:  # It is still a scheduled task, with no more rights for having been answered.
-        turn = replace(turn, unattended=True, may_be_quiet=True, is_silence=is_quiet, report_to=caller.report_to)
     ending: dict[str, str | None] = {}
     try:
         reply = take_turn(workspace, request, replace(turn, allow=caller.allow), turn_id)
@@ -109,8 +104,6 @@ def _settle(workspace: Workspace, claim: Claim, turn: TurnOptions) -> Json:
     finally:
         _keep_result(workspace, settled, turn_id, ending)
         claim.finish()
-    if caller.report_to and (reply.status != "ok" or not is_quiet(reply.text)):
-        outbox.send_reply(workspace, reply.record(), to=caller.report_to, task=_task_of(workspace, settled))
     reply.tool_calls.insert(0, CallMade(settled.name, settled.arguments, outcome))
     return reply.record()
 
@@ -138,16 +131,6 @@ def _keep_result(workspace: Workspace, settled: Settled, turn_id: str, ending: d
 def _answer(settled: Settled) -> Answered:
     answer = "approved" if settled.approved else "denied"
     return Answered(id=settled.id, tool=settled.name, answer=answer, outcome=settled.outcome)
-
-
-def _task_of(workspace: Workspace, settled: Settled) -> str:
-    """A scheduled task's words are the message of its turn. After a second approval, that message is ours."""
-    turn_id = settled.caller.turn_id or ""
-    entries = Session(workspace, settled.caller.session or DEFAULT_SESSION).turn_entries(turn_id)
-    asked = [entry["message"] for entry in entries if entry["type"] == "message"]
-    if not asked or turn_id.startswith("turn-approval-"):
-        return "A scheduled task"
-    return one_line(text_of(asked[0]), 80)
 
 
 def _news(settled: Settled) -> Selection:

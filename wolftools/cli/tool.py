@@ -202,7 +202,7 @@ def settle_and_show(id: str, choice: Choice) -> int:
         if run
         else record.get("text") or record.get("output") or "",
     )
-    ending = record.get("status") or record["outcome"]
+    ending = (run or record).get("status") or record["outcome"]
     return 0 if ending == "denied" and choice == "deny" else exit_status(ending)
 
 

@@ -79,7 +79,7 @@ def _draft_task(workspace: Workspace, when: str, text: str, watch: str, until: s
     outside = call.tainted and not call.approved
     task = draft_reminder(workspace, when, text, task=True, apart=True, unasked=not call.approved, outside=outside)
     if call.guest and (until or folder):
-        raise ToolError("in and until make it a job, which a guest cannot start", denied=True)
+        raise ToolError("in and until are for the owner only", denied=True)
     if watch and (until or folder):
         raise ToolError("watch cannot go with in or until; have the watcher's task start the job")
     if watch:

@@ -70,7 +70,6 @@ class _StoredCaller(Struct, kw_only=True):
     job_folder: str | None
     now: str | None = None
     unattended: bool = False
-    report_to: str | None = None
 
 
 class _Stored(State):

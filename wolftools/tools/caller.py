@@ -36,7 +36,6 @@ class Caller:
     job_folder: Path | None = None
     now: str | None = None  # The time that `--now` gave the prompt.
     read_only: bool = False  # The turn may only propose.
-    report_to: str | None = None  # Where the reply goes that follows an approval, if a scheduled task made the call.
     unattended: bool = field(default_factory=runs_unattended)  # A job, a schedule or a workflow started the turn.
 
 

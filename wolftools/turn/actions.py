@@ -149,7 +149,6 @@ class LiveActions:
             job_folder=self.options.job_folder,
             now=context.now,
             read_only=is_planning(context.message),
-            report_to=self.options.report_to,
             unattended=self.options.unattended or runs_unattended(),
         )
 

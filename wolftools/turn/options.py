@@ -21,7 +21,6 @@ class TurnOptions:
     episode: bool = True  # And a TASK file. A job leaves notes and commits instead.
     may_be_quiet: bool = False  # An empty reply is silence, and no failure.
     is_silence: Callable[[str], bool] | None = None  # A turn that ends with such a reply leaves no episode.
-    report_to: str | None = None  # Where a task's reply goes, if it comes only after an approval.
     unattended: bool = False  # A job or a schedule started it, and not the owner.
     attended: bool = False  # The owner follows it at a terminal or the page, so a cap is put to them.
     shows_progress: bool = False  # The listener also gets a command's last lines, and an edit's diff.

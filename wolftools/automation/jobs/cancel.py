@@ -50,7 +50,9 @@ def is_requested(workspace: Workspace, run: Run) -> bool:
 
 def will_restart(run: Run) -> bool:
     """Whether the timer carries it on. A subjob, or one that a call waits for, goes on when it is asked for again."""
-    is_wanted = (run.terms.has_goal or bool(run.group)) and not run.parent_run_id and run.waited_by is None
+    if run.parent_run_id or run.waited_by is not None:
+        return False
+    is_wanted = run.terms.has_goal or run.in_slot or bool(run.group)
     return run.status == "interrupted" and is_wanted and run.restarts < MAX_RESTARTS and _is_recent(run)
 
 
@@ -90,10 +92,10 @@ def interruption_notice(run: Run) -> str:
 
 
 def see_to_dead_runs(workspace: Workspace) -> None:
-    """Carry on a run that was killed, as by a power cut, or tell whoever waits. The heartbeat tells of its own."""
+    """Carry on a run that was killed, as by a power cut, or tell whoever waits. A slot sees to its own."""
     for run in islice(each_run(workspace), RECENT_RUNS):
         died = run.status == "interrupted" and not (run.scheduled or run.ended or run.group or run.waited_by)
-        if will_restart(run):
+        if will_restart(run) and not run.in_slot:
             start_in_background(workspace, "wolf-job", "work", "--restart", run.run_id)
         elif died and run.report_to and _is_recent(run):
             key = f"died-{run.turn_id}"

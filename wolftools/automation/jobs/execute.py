@@ -11,20 +11,19 @@ from msgspec import structs
 
 from wolftools.automation import outbox
 from wolftools.automation.jobs import cancel
-from wolftools.automation.jobs.expiry import expire_runs, has_own_files, remove_runs
+from wolftools.automation.jobs.expiry import expire_runs, is_empty, remove_runs
 from wolftools.automation.jobs.goal import Goal
 from wolftools.automation.jobs.report import write_report
-from wolftools.automation.jobs.repository import commit_run, open_repository, own_files
+from wolftools.automation.jobs.repository import commit_run, open_repository, own_files, require_git
 from wolftools.automation.jobs.runs import (
-    SUBJOBS,
     UNDER_WAY,
     Check,
     Run,
     current_run,
+    job_of,
     load_run,
     owning,
     run_folder,
-    run_ids,
     save_run,
     spent_by,
 )
@@ -62,7 +61,7 @@ NOTES_KEPT = {"job.summary": 5, "job.report": 10, "job.memory": 10}  # For each 
 
 
 def take_unattended_turn(workspace: Workspace, request: Request, options: TurnOptions, turn_id: str) -> Reply:
-    """The turn of a job, a heartbeat entry or a task. It is safe to repeat, and a failure is a reply too."""
+    """The turn of a job, or of a woken conversation. It is safe to repeat, and a failure is a reply too."""
     meta = request.extra.get("meta", {}) | {"scheduled": True}  # Tells the chats' workflows that we send the reply.
     request = structs.replace(request, extra={"meta": meta})
     try:
@@ -72,11 +71,6 @@ def take_unattended_turn(workspace: Workspace, request: Request, options: TurnOp
         return Reply(turn_id=turn_id, status="stopped")
     except WolfError as error:
         return _failure(workspace, request.session, turn_id, error)
-
-
-def status_after(reply: Reply) -> str:
-    """The status of a run or a slot whose turn ended so."""
-    return "limit" if reply.code == "cap" else _STATUS_OF_TURN.get(reply.status, "failed")
 
 
 def _failure(workspace: Workspace, session: str, turn_id: str, error: WolfError) -> Reply:
@@ -116,6 +110,8 @@ def restart(workspace: Workspace, run_id: str) -> bool:
 
 
 def _queue(workspace: Workspace, run: Run) -> None:
+    if run.status not in (*UNDER_WAY, "interrupted"):
+        run.in_slot = False  # That closed when the run ended.
     if run.status not in UNDER_WAY:
         run.attempt, run.round = run.attempt + 1, 0
         run.check = run.check and Check(run.check.runs, output=run.check.output)
@@ -148,6 +144,8 @@ def execute_run(
         run.status = "running"
         save_run(workspace, run)
         try:
+            if not run.origin:  # A task keeps no files here, so it can do without a history.
+                require_git()
             open_repository(folder)
             commit_run(workspace, run, "Run resumed" if run.steps or run.attempt > 1 else "Run started")
             Events(workspace).emit("job.started", job=run.job_id, run=run_id)
@@ -185,7 +183,11 @@ def _work(
     control, goal = Control(run.terms.seconds, is_stopped), None
     if run.terms.has_goal:
         goal = Goal(workspace, run, control)
-    cwd = goal.cwd if goal else run_folder(workspace, run.run_id)
+        cwd = goal.cwd
+    elif run.origin:
+        cwd = workspace.scratch
+    else:
+        cwd = run_folder(workspace, run.run_id)
     while True:
         options = TurnOptions(
             context=ContextOptions(now=now),
@@ -236,7 +238,8 @@ def _take_turn(workspace: Workspace, run: Run, request: Request, cwd: Path, opti
     request = structs.replace(
         request,
         session=terms.session or run.own_session,
-        scope={"job": run.job_id},
+        scope=run.origin.scope if run.origin else {"job": run.job_id},
+        guest=run.is_guests,
         outside=terms.outside,
         cwd=cwd,
         extra={"meta": {"job_id": run.job_id, "run_id": run.run_id}},
@@ -252,7 +255,8 @@ def _take_turn(workspace: Workspace, run: Run, request: Request, cwd: Path, opti
             outermost.job_id, charged_to, terms.budget_tokens, terms.budget_cost, scheduled=outermost.scheduled
         ),
         ask=partial(_wait_behind, earlier) if earlier else options.ask,
-        episode=False,
+        episode=bool(run.origin),
+        is_silence=is_quiet,
         may_be_quiet=run.scheduled,
         listener=follow,
     )
@@ -265,7 +269,7 @@ def _ending(workspace: Workspace, run: Run, reply: Reply, *, signalled: bool, un
     if shut_down and reply.status in ("stopped", "failed"):
         return "interrupted", f"{cancel.SHUT_DOWN}; carry on with: wolf-job resume {run.run_id}"
     if reply.status != "stopped":
-        return status_after(reply), reply.reason or ""
+        return "limit" if reply.code == "cap" else _STATUS_OF_TURN.get(reply.status, "failed"), reply.reason or ""
     if signalled or cancel.is_requested(workspace, run):
         return "cancelled", cancel.REASON
     return "failed", reply.reason or ""  # Only its turn was stopped.
@@ -273,9 +277,9 @@ def _ending(workspace: Workspace, run: Run, reply: Reply, *, signalled: bool, un
 
 def _earlier_question(workspace: Workspace, run: Run) -> Pending | None:
     """A scheduled job has one run with open questions at most, or it would put the same one at every slot."""
-    if not run.scheduled:
+    if not run.scheduled or (run.origin and run.attachments):  # A watcher's change would not be offered again.
         return None
-    waiting = next((each for each in list_pending(workspace) if each.caller.scope.get("job") == run.job_id), None)
+    waiting = next((each for each in list_pending(workspace) if job_of(workspace, each.caller) == run.job_id), None)
     return waiting if waiting and waiting.caller.job_folder != run_folder(workspace, run.run_id) else None
 
 
@@ -285,18 +289,26 @@ def _wait_behind(earlier: Pending, _question: Question) -> Choice:
 
 def _step_aside(workspace: Workspace, run: Run, earlier: Pending) -> Run:
     """End a run that only met an earlier one's question. That one stands for both, and the owner has heard of it."""
-    folder = run_folder(workspace, run.run_id)
     run.status, run.ended = "cancelled", workspace.now().isoformat(timespec="seconds")
     run.reason = f"an earlier run waits for your approval: wolf-tool approve {earlier.id}"
-    if has_own_files(folder) or run_ids(folder / SUBJOBS):
-        commit_run(workspace, run, "Run left to an earlier one")
+    _keep_unless_empty(workspace, run, "Run left to an earlier one")
+    folder = earlier.caller.job_folder
+    return structs.replace(run, status="pending", run_id=folder.name if folder else run.run_id)
+
+
+def _keep_unless_empty(workspace: Workspace, run: Run, message: str) -> None:
+    if not is_empty(workspace, run):
+        commit_run(workspace, run, message)
+    elif run.in_slot:  # It shows that the work is done, until the slot closes and removes it.
+        save_run(workspace, run)
     else:
         remove_runs(workspace, [run])
-    return structs.replace(run, status="pending", run_id=(earlier.caller.job_folder or folder).name)
 
 
 def _briefing(run: Run) -> Json:
     """Attached, since words in the message would sway what is recalled and which skills join."""
+    if run.origin:
+        return {"name": "about this message", "text": f"You were asked earlier to do this now. {QUIET_HINT}"}
     hint = f"You are running as the job {run.job_id}. Files that you write in the working directory are kept."
     if run.terms.project:
         hint += (
@@ -315,7 +327,6 @@ def _briefing(run: Run) -> Json:
 
 def _finish(workspace: Workspace, run: Run, reply: Reply, status: str) -> None:
     """What leaves the folder is keyed and comes first, so that a crash before the last commit loses none of it."""
-    folder = run_folder(workspace, run.run_id)
     run.summary = "" if is_quiet(reply.text) else reply.text.strip()
     run.terms = structs.replace(run.terms, outside=run.terms.outside or reply.outside)
     run.tokens, run.cost = spent_by(workspace, run)
@@ -323,40 +334,40 @@ def _finish(workspace: Workspace, run: Run, reply: Reply, status: str) -> None:
         stop_those_of_run(workspace, run.run_id)
     if run.terms.has_goal and status not in ("pending", "interrupted"):
         status = write_report(workspace, run, status)
-    remember_run(workspace, run, succeeded=status == "succeeded")
+    if not run.origin:
+        remember_run(workspace, run, succeeded=status == "succeeded")
     _report(workspace, run, status, reply)
     run.status, run.ended = status, workspace.now().isoformat(timespec="seconds")
     Events(workspace).emit(f"job.{status}", job=run.job_id, run=run.run_id, reason=run.reason)
-    is_wanted = run.summary or run.group or run.key or (run.report and not run.scheduled)
-    if status == "succeeded" and not (is_wanted or has_own_files(folder) or run_ids(folder / SUBJOBS)):
-        remove_runs(workspace, [run])
+    if status == "succeeded":
+        _keep_unless_empty(workspace, run, "Run succeeded")
     else:
         commit_run(workspace, run, f"Run {_ENDINGS.get(status, status)}")
 
 
 def _report(workspace: Workspace, run: Run, status: str, reply: Reply) -> None:
-    """The heartbeat reports its own failures, so that a run of them makes one message."""
+    """A slot reports its own failures, so that a run of them makes one message."""
     key = f"job-{run.run_id}-{run.attempt}"
+    title = one_line(run.task, 80) if run.origin else run.job_id  # A task's id says nothing.
     if run.report_to and status == "pending":
-        outbox.send_reply(workspace, reply.record() | {"text": run.summary}, to=run.report_to, task=run.job_id)
+        outbox.send_reply(workspace, reply.record() | {"text": run.summary}, to=run.report_to, task=title)
         return
     # Such a result goes to the model that asked for it. The owner still gets our own word on a branch.
     if not run.report_to or run.waited_by is not None or (_is_awaited(workspace, run) and not run.branch):
         return
     if run.report:
         if run.branch or run.summary or not (run.scheduled and status == "succeeded"):
-            outbox.send(workspace, run.report, to=run.report_to, key=key, outside=run.terms.outside, task=run.job_id)
+            outbox.send(workspace, run.report, to=run.report_to, key=key, outside=run.terms.outside, task=title)
         return
     text = run.summary if status == "succeeded" else ""
-    if status in ("failed", "limit") and not run.scheduled:
-        text = f"The job {run.job_id} {_ENDINGS.get(status, status)}: {run.reason}"
-    if status == "interrupted" and not run.scheduled:
+    if status in ("failed", "limit") and not run.in_slot:
+        text = f"The job {run.job_id} {_ENDINGS.get(status, status)}"
+        text += "." if run.is_guests else f": {run.reason}"  # A reason may name the owner's files and limits.
+    if status == "interrupted" and not (run.in_slot or run.is_guests):
         text = cancel.interruption_notice(run)
     if text:
         known_to = [f"session:{run.terms.session}"] if run.terms.session and status == "succeeded" else []
-        outbox.send(
-            workspace, text, to=run.report_to, key=key, outside=run.terms.outside, known_to=known_to, task=run.job_id
-        )
+        outbox.send(workspace, text, to=run.report_to, key=key, outside=run.is_outside, known_to=known_to, task=title)
 
 
 def remember_run(workspace: Workspace, run: Run, *, succeeded: bool) -> None:

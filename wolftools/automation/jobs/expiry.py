@@ -72,6 +72,13 @@ def has_own_files(folder: Path) -> bool:
     return set(children) != set(run_ids(folder / SUBJOBS)) or any(has_own_files(folder / SUBJOBS / c) for c in children)
 
 
+def is_empty(workspace: Workspace, run: Run) -> bool:
+    """It made and said nothing, and nobody waits for it."""
+    folder = run_folder(workspace, run.run_id)
+    is_wanted = run.summary or run.group or (run.report and not run.scheduled)
+    return not (is_wanted or has_own_files(folder) or run_ids(folder / SUBJOBS))
+
+
 def remove_runs(workspace: Workspace, runs: list[Run]) -> None:
     for run in reversed(runs):
         folder = run_folder(workspace, run.run_id)

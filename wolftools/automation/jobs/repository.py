@@ -16,10 +16,15 @@ RECENT_COMMITS = 10
 _EXCLUDE = ".git/info/exclude"
 
 
+def require_git() -> None:
+    if not shutil.which("git"):
+        raise WolfError("jobs need git, which is not on PATH; install it and try again")
+
+
 def open_repository(folder: Path) -> None:
     """Create it, or mend what a kill left. The caller owns the run, so any git lock is stale."""
     if not shutil.which("git"):
-        raise WolfError("jobs need git, which is not on PATH; install it and try again")
+        return
     for stale in [*folder.glob(".git/*.lock"), *folder.glob(".git/refs/heads/*.lock")]:
         stale.unlink(missing_ok=True)
     git(folder, "init", "--quiet", "--template=")
@@ -31,6 +36,8 @@ def commit_run(workspace: Workspace, run: Run, message: str) -> None:
     """Save `run.json` and commit. Trouble with git does not cost the run its work."""
     folder = run_folder(workspace, run.run_id)
     save_run(workspace, run)
+    if not shutil.which("git"):
+        return
     try:
         _exclude_keys(workspace, folder)
         with suppress(WolfError):  # An unreadable file, or an empty repository inside, holds up nothing else.

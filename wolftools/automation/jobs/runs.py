@@ -23,6 +23,7 @@ from wolftools.base.state import State, checked, plain
 from wolftools.base.text import byte_length
 from wolftools.models.spending import ledger
 from wolftools.records.pipe import new_record
+from wolftools.tools.caller import Caller
 from wolftools.workspace.paths import Workspace, file_stamp
 
 RUN_FILE = "run.json"
@@ -45,6 +46,13 @@ class Check(Struct):
     same_failure: int = 0
 
 
+class Origin(Struct, frozen=True):
+    """Who set a scheduled task. It runs as a later turn of theirs would: in `scratch/`, and with an episode."""
+
+    scope: dict[str, str]
+    guest: bool
+
+
 class Run(State):
     run_id: str
     job_id: str
@@ -55,7 +63,7 @@ class Run(State):
     lineage: list[str] = field(default_factory=list)  # The runs above this one, topmost first.
     depth: int = 0
     terms: Terms = field(default_factory=Terms)
-    attachments: list[dict[str, str]] = field(default_factory=list)
+    attachments: list[Json] = field(default_factory=list)
     scheduled: bool = False
     report_to: str | None = None  # A destination for the result of a run that nobody waits for.
     attempt: int = 1
@@ -75,7 +83,16 @@ class Run(State):
     account: str | None = None  # The turn of a conversation that started it, whose jobs share one budget.
     waited_by: str | None = None  # The session in which a tool call waits for its result.
     group: str | None = None  # Or else, its place among what a conversation awaits.
-    key: str | None = None  # The slot of a scheduled task, which is not run twice.
+    in_slot: bool = False  # A slot of the schedule began it, carries it on after a kill, and tells of its failure.
+    origin: Origin | None = None
+
+    @property
+    def is_guests(self) -> bool:
+        return bool(self.origin and self.origin.guest)
+
+    @property
+    def is_outside(self) -> bool:
+        return self.terms.outside or self.is_guests
 
     @property
     def turn_id(self) -> str:
@@ -106,6 +123,18 @@ def load_run(workspace: Workspace, run_id: str) -> Run:
     except ValueError:
         raise InputError(f'{path}: "created" and "ended" must be ISO times; correct them') from None
     return run
+
+
+def has_run(workspace: Workspace, run_id: str | None) -> bool:
+    return run_id is not None and (run_folder(workspace, run_id) / RUN_FILE).exists()
+
+
+def job_of(workspace: Workspace, caller: Caller) -> str | None:
+    """The job whose run made a call."""
+    try:
+        return load_run(workspace, caller.job_folder.name).job_id if caller.job_folder else None
+    except InputError:
+        return None
 
 
 def current_run(workspace: Workspace, run_id: str) -> Run:
@@ -171,7 +200,7 @@ def run_record(workspace: Workspace, run: Run) -> Json:
     check = run.check and {"passed": run.check.passed, "runs": run.check.runs, "output": run.check.output}
     record |= {"in": run.terms.project, "until": run.terms.until, "check": check, "branch": run.branch or None}
     record |= {"plan": run.plan, "report": run.report, "tokens": tokens, "cost": cost}
-    record |= {"kept": folder.is_dir(), "outside": run.terms.outside, "workspace": str(workspace.root)}
+    record |= {"kept": folder.is_dir(), "outside": run.is_outside, "workspace": str(workspace.root)}
     return workspace.secrets.redact(record)
 
 
@@ -220,10 +249,10 @@ def create_run(
     *,
     name: str | None = None,
     parent: str | None = None,
-    attachments: list[dict[str, str]] | None = None,
+    attachments: list[Json] | None = None,
     report_to: str | None = None,
-    scheduled: bool = False,
-    key: str | None = None,
+    id_in_slot: str | None = None,
+    origin: Origin | None = None,
 ) -> Run:
     """A queued run. A job with no name is called after its task, so that the same task recalls itself."""
     if not task.strip():
@@ -236,11 +265,12 @@ def create_run(
     if terms.session:
         encode_name(terms.session)
     created = workspace.now().isoformat(timespec="seconds")
-    run = Run(timed_id(), name or slug(workspace.secrets.redact(task)), task, created, terms=terms, key=key)
-    run.attachments, run.report_to, run.scheduled = attachments or [], report_to, scheduled
+    run = Run(id_in_slot or timed_id(), name or slug(workspace.secrets.redact(task)), task, created, terms=terms)
+    run.attachments, run.report_to, run.origin = attachments or [], report_to, origin
+    run.scheduled = run.in_slot = id_in_slot is not None
     if parent is not None:
         _nest(workspace, run, find_run(workspace, parent), name)
-    run_folder(workspace, run.run_id).mkdir(parents=True)
+    run_folder(workspace, run.run_id).mkdir(parents=True, exist_ok=run.in_slot)  # A kill may have left it empty.
     save_run(workspace, run)
     return run
 

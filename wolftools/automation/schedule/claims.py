@@ -33,6 +33,8 @@ class Claim(Struct, frozen=True):
     slot: float
     time: float  # When it was claimed.
     moved_clock: bool = False  # `time` came from --now.
+    run_id: str | None = None  # Chosen as work begins, so that a run which a kill cut short is found again.
+    tail: Position | None = None  # How much of the entry's log that run was given.
 
 
 class SlotResult(Struct, frozen=True):

@@ -3,7 +3,7 @@
 from collections import Counter
 from datetime import datetime
 
-from wolftools.automation.jobs.runs import current_run
+from wolftools.automation.jobs.runs import current_run, job_of
 from wolftools.automation.jobs.terms import slug
 from wolftools.automation.outbox import check_destination
 from wolftools.automation.schedule.claims import (
@@ -175,16 +175,14 @@ def _as_it_stands(workspace: Workspace, entry: Entry, last: SlotResult) -> str:
     """An approval can outlast later slots, and can be settled between two."""
     if last.status not in ("pending", "succeeded", "skipped"):
         return last.status
-    for waiting in list_pending(workspace):
-        set_off = entry.reminder and str(waiting.caller.turn_id).startswith(f"turn-{entry.reminder.id}-")
-        if set_off or waiting.caller.scope.get("job") == entry.id:
-            return "pending"
+    if any(job_of(workspace, waiting.caller) == entry.id for waiting in list_pending(workspace)):
+        return "pending"
     if last.status != "pending":
         return last.status
     try:
         status = current_run(workspace, last.run_id or "").status
     except InputError:  # A run that succeeds with nothing to say is not kept.
-        return "succeeded" if last.run_id else "settled"
+        return "succeeded"
     return "unanswered" if status == "pending" else status
 
 

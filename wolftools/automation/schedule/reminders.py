@@ -26,13 +26,13 @@ class Reminder(State):
     when: str  # An ISO time with its offset, or a schedule that repeats.
     set_at: float
     session: str
-    task: bool = False  # Run the text as a turn, and do not merely say it.
+    task: bool = False  # Run the text as a job, and do not merely say it.
     scope: Scope = field(default_factory=dict)
     guest: bool = False
     outside: bool = False
     apart: bool = False  # The task starts from an empty history, and only its reply goes to the session.
     unasked: bool = False  # The model set the task with no approval, and so may remove it with none.
-    project: str | None = None  # With either of these, the task runs as a job; see `Terms`.
+    project: str | None = None  # These two are as in `Terms`.
     until: str | None = None
     watch: str = ""  # The task runs only when this has changed: a URL, a whole path, or `$ COMMAND`.
     folder: str = ""  # Where that command runs.

@@ -6,6 +6,7 @@ from math import inf
 
 from msgspec import Struct, field
 
+from wolftools.automation.jobs.runs import has_run
 from wolftools.automation.schedule import idle
 from wolftools.automation.schedule.claims import (
     Claim,
@@ -65,7 +66,8 @@ def claim_due(workspace: Workspace, now: datetime, *, moved_clock: bool) -> Tick
                 _close_interrupted(workspace, entry, progress, tick)
             slot = _due_at(entry, progress, moment, zone)
             # A slot that comes while the last one is still running waits, and so counts as missed.
-            if slot is not None and slot <= moment and not progress.running:
+            is_busy = progress.running or (progress.queued and progress.queued.run_id)
+            if slot is not None and slot <= moment and not is_busy:
                 progress.through, progress.slot, progress.boot = max(moment, progress.through), slot, idle.boot_id()
                 progress.queued = Claim(slot, moment, moved_clock)
             if progress.queued and not progress.running:
@@ -113,7 +115,8 @@ def _first_seen(workspace: Workspace, moment: float) -> float:
 
 
 def _close_interrupted(workspace: Workspace, entry: Entry, progress: Progress, tick: Tick) -> None:
-    if entry.reminder:  # Its turn and its message are keyed, so trying again repeats nothing.
+    """A run is carried on, and a reminder's message is keyed, so neither repeats anything. A command would."""
+    if entry.reminder or (progress.running and has_run(workspace, progress.running.run_id)):
         progress.queued, progress.running = progress.running, None
     else:
         close_slot(workspace, entry, progress, INTERRUPTED)

@@ -35,6 +35,7 @@ _COMMAND = "$ "  # Opens a stored command, so that a file which appears later ca
 
 class _Seen(State):
     text: str
+    offered: str | None = None  # What the model has been told of, and has not yet dealt with.
 
 
 def resolve_watch(written: str, cwd: Path) -> str:
@@ -75,11 +76,12 @@ def look(workspace: Workspace, watcher: Reminder) -> str:
     return text
 
 
-def change_since_last(workspace: Workspace, watcher: Reminder, text: str) -> Json | None:
+def offer_change(workspace: Workspace, watcher: Reminder, text: str) -> Json | None:
     """The difference, as an attachment. If the last look is lost, all of it counts as new."""
     seen = load_cache(seen_file(workspace, watcher.id), _Seen) or _Seen("")
     if seen.text == text:
         return None
+    save_state(seen_file(workspace, watcher.id), _Seen(seen.text, text), mode=0o600)
     diff = unified(seen.text.split("\n"), text.split("\n"), "before", "now", max_lines=MAX_COMPARED_LINES)
     shown = head_and_tail(diff, CHANGE_CHARACTERS, "look at it yourself for the rest")
     return {"name": f"what changed in {watcher.watch}", "text": shown, "outside": True}
@@ -87,6 +89,13 @@ def change_since_last(workspace: Workspace, watcher: Reminder, text: str) -> Jso
 
 def remember_look(workspace: Workspace, watcher: Reminder, text: str) -> None:
     save_state(seen_file(workspace, watcher.id), _Seen(text), mode=0o600)
+
+
+def settle_change(workspace: Workspace, watcher: Reminder) -> None:
+    """Until then, each look offers the change again."""
+    seen = load_cache(seen_file(workspace, watcher.id), _Seen)
+    if seen and seen.offered is not None:
+        remember_look(workspace, watcher, seen.offered)
 
 
 def _toolbox(workspace: Workspace) -> Toolbox:

@@ -1,4 +1,4 @@
-"""Doing one entry's work: its conditions, then its command, prompt or reminder."""
+"""Doing one entry's work: its conditions, then its command or reminder, or a job for whatever needs a model."""
 
 import os
 import tempfile
@@ -6,17 +6,17 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
-from itertools import islice
 from os.path import expanduser
 from typing import IO
 
 from msgspec import structs
 
 from wolftools.automation import outbox
-from wolftools.automation.jobs.cancel import RECENT_RUNS, SHUT_DOWN, stop_on_signals
-from wolftools.automation.jobs.execute import execute_run, status_after, take_unattended_turn
-from wolftools.automation.jobs.runs import create_run, each_run
-from wolftools.automation.jobs.terms import QUIET_HINT, Terms, is_quiet
+from wolftools.automation.jobs.cancel import SHUT_DOWN, stop_on_signals, will_restart
+from wolftools.automation.jobs.execute import execute_run, restart
+from wolftools.automation.jobs.expiry import is_empty, remove_runs
+from wolftools.automation.jobs.runs import Origin, create_run, current_run, has_run, load_run, run_folder
+from wolftools.automation.jobs.terms import Terms
 from wolftools.automation.schedule import watching
 from wolftools.automation.schedule.claims import (
     Claim,
@@ -32,18 +32,15 @@ from wolftools.automation.schedule.reminders import Reminder, delete_reminder
 from wolftools.automation.schedule.tail import read_new_lines
 from wolftools.base.child import run_child
 from wolftools.base.control import Control, Stopped
-from wolftools.base.errors import LimitError, WolfError, from_os_error
+from wolftools.base.errors import InputError, LimitError, WolfError, from_os_error
 from wolftools.base.files import decode
 from wolftools.base.jsontext import Json
 from wolftools.base.limits import FILE_BYTES, MEGABYTE
 from wolftools.base.locks import Busy, give_up, locked
+from wolftools.base.names import timed_id
 from wolftools.base.paths import real
 from wolftools.base.text import head_and_tail, one_line
-from wolftools.context.request import ContextOptions
-from wolftools.models.calls import Account
 from wolftools.records.scope import UNATTENDED
-from wolftools.records.stages import Request
-from wolftools.turn.options import TurnOptions
 from wolftools.workspace.launch import environment
 from wolftools.workspace.paths import Workspace
 
@@ -66,8 +63,8 @@ def work_queued(workspace: Workspace, entry_id: str) -> SlotResult | None:
     """Run the entry's claimed slot. None if there is none, or another worker has it."""
     entry = next((entry for entry in load_entries(workspace)[0] if entry.id == entry_id), None)
     if entry:
-        with suppress(Busy):  # A signal may simply kill a reminder, which the next tick then finishes.
-            return _work(workspace, entry, (lambda: False) if entry.reminder else stop_on_signals())
+        with suppress(Busy):
+            return _work(workspace, entry, stop_on_signals())
     return None
 
 
@@ -93,173 +90,175 @@ def _work(workspace: Workspace, entry: Entry, stop: Stop, claim: Claim | None = 
                 if progress.running or not progress.queued:
                     return None
                 claim, progress.queued = progress.queued, None
-            progress.running = claim
+            run_id = claim.run_id or timed_id()
+            progress.running = claim = structs.replace(claim, run_id=run_id, tail=claim.tail or progress.tail)
             running.enter_context(locked(running_lock(workspace, entry.id), give_up))
-            position, lines = progress.tail, b""
+        slot = _Slot(workspace, entry, claim, run_id, stop, unattended)
+        result = slot.work()
+        if slot.will_go_on():  # Left open, as a kill leaves it, for the next tick.
+            return result
+        with editing_claims(workspace) as claims:
+            if entry.id in claims:
+                if result.status in DEALT_WITH:
+                    claims[entry.id].tail = slot.claim.tail
+                close_slot(workspace, entry, claims[entry.id], result)
+            running.close()
+    slot.drop_empty_run(result)
+    return result
+
+
+@dataclass
+class _Slot:
+    """Its run, once there is one, is the record of how far the work has got."""
+
+    workspace: Workspace
+    entry: Entry
+    claim: Claim
+    run_id: str
+    stop: Stop
+    unattended: bool
+
+    @property
+    def now(self) -> str | None:
+        moment = datetime.fromtimestamp(self.claim.time).astimezone(self.workspace.timezone)
+        return moment.isoformat() if self.claim.moved_clock else None
+
+    def work(self) -> SlotResult:
+        reminder = self.entry.reminder
         try:
-            if entry.tail:
-                lines, position = read_new_lines(workspace.root / expanduser(entry.tail), position)
-            result = _perform(workspace, entry, claim, lines, stop, unattended)
+            if has_run(self.workspace, self.run_id):
+                result = self._carry_on()
+            else:
+                result = self._fire(reminder) if reminder else self._begin()
+            if reminder and not self.will_go_on():
+                self._wind_up(reminder, result)
         except Stopped:
             result = SlotResult("cancelled", "it was stopped")
         except (WolfError, OSError) as error:
             result = SlotResult("failed", str(from_os_error(error) if isinstance(error, OSError) else error))
-        if unattended and stop() and result.status in ("cancelled", "failed"):  # Its command may get the signal too.
-            result = SlotResult("interrupted", SHUT_DOWN, result.run_id)
-        with editing_claims(workspace) as claims:
-            if entry.id in claims:
-                if result.status in DEALT_WITH:
-                    claims[entry.id].tail = position
-                close_slot(workspace, entry, claims[entry.id], result)
-            running.close()
-    return result
+        if self.unattended and self.stop() and result.status in ("cancelled", "failed"):
+            return SlotResult("interrupted", SHUT_DOWN, result.run_id)  # Its command may get the signal too.
+        return result
 
+    def will_go_on(self) -> bool:
+        try:
+            return will_restart(current_run(self.workspace, self.run_id))
+        except InputError:
+            return False
 
-def _perform(
-    workspace: Workspace, entry: Entry, claim: Claim, lines: bytes, stop: Stop, unattended: bool
-) -> SlotResult:
-    now = datetime.fromtimestamp(claim.time).astimezone(workspace.timezone).isoformat() if claim.moved_clock else None
-    if entry.reminder:
-        return _fire_reminder(workspace, entry.reminder, claim.slot, now)
-    if not entry.command and not entry.prompt:
-        return SlotResult("skipped", "there is no prompt or run: line under its heading")
-    if entry.tail and not lines:
-        return SlotResult("skipped", f"tail: {entry.tail} has no new lines")
-    control = Control(entry.terms.seconds, stop)
-    attachments = []
-    for word, command in entry.conditions:
-        finished = run_command(workspace, command, control, now, lines)
-        if finished.status in CANNOT_RUN or finished.status < 0:
-            return SlotResult("failed", _ending(word, finished))
-        if (finished.status == 0) != (word == "if"):
-            return SlotResult("skipped", _ending(word, replace(finished, output="")))
-        if output := "\n".join(filter(None, (finished.output, finished.errors))):
-            attachments.append({"name": f"output of: {one_line(command, 200)}", "text": output})
-    if not entry.command:
-        if lines and not attachments:
-            attachments.append({"name": f"new lines of {entry.tail}", "text": readable(workspace, lines)})
-        return _run_prompt(workspace, entry, attachments, control, now, stop, unattended)
-    finished = run_command(workspace, entry.command, control, now, lines)
-    if finished.status:
-        return SlotResult("failed", _ending("run", finished))
-    if finished.output:
-        outbox.send(
-            workspace,
-            finished.output,
-            to=_destination(entry),
-            outside=entry.terms.outside,
-            task=entry.name,
-            verbatim=True,
+    def drop_empty_run(self, result: SlotResult) -> None:
+        with suppress(InputError):  # It needed no run.
+            run = load_run(self.workspace, self.run_id)
+            stepped_aside = result.run_id not in (None, self.run_id)
+            if (run.status == "succeeded" or stepped_aside) and is_empty(self.workspace, run):
+                remove_runs(self.workspace, [run])
+
+    def _begin(self) -> SlotResult:
+        workspace, entry, lines = self.workspace, self.entry, b""
+        if entry.tail:
+            lines, position = read_new_lines(workspace.root / expanduser(entry.tail), self.claim.tail)
+            self.claim = structs.replace(self.claim, tail=position)
+        if not entry.command and not entry.prompt:
+            return SlotResult("skipped", "there is no prompt or run: line under its heading")
+        if entry.tail and not lines:
+            return SlotResult("skipped", f"tail: {entry.tail} has no new lines")
+        control = Control(entry.terms.seconds, self.stop)
+        attachments: list[Json] = []
+        for word, command in entry.conditions:
+            finished = run_command(workspace, command, control, self.now, lines)
+            if finished.status in CANNOT_RUN or finished.status < 0:
+                return SlotResult("failed", _ending(word, finished))
+            if (finished.status == 0) != (word == "if"):
+                return SlotResult("skipped", _ending(word, replace(finished, output="")))
+            if output := "\n".join(filter(None, (finished.output, finished.errors))):
+                attachments.append({"name": f"output of: {one_line(command, 200)}", "text": output})
+        if not entry.command:
+            if lines and not attachments:
+                attachments.append({"name": f"new lines of {entry.tail}", "text": readable(workspace, lines)})
+            return self._run_prompt(attachments, control)
+        finished = run_command(workspace, entry.command, control, self.now, lines)
+        if finished.status:
+            return SlotResult("failed", _ending("run", finished))
+        if finished.output:
+            to, outside = _destination(entry), entry.terms.outside
+            outbox.send(workspace, finished.output, to=to, outside=outside, task=entry.name, verbatim=True)
+        return SlotResult("succeeded", finished.output)
+
+    def _run_prompt(self, attachments: list[Json], control: Control) -> SlotResult:
+        root, entry = self.workspace.root, self.entry
+        if entry.tail:
+            with editing_claims(self.workspace) as claims:
+                if entry.id in claims:
+                    claims[entry.id].running = self.claim
+        paths = "".join(f"\n- {root / expanduser(path)}" for path in entry.paths)
+        project = entry.terms.project and str(real(root / expanduser(entry.terms.project)))
+        task = entry.prompt + (f"\n\nFiles and folders for this job:{paths}" if paths else "")
+        terms = structs.replace(entry.terms, seconds=max(round(control.seconds_left), 1), project=project)
+        return self._run(task, terms, attachments, _destination(entry), None)
+
+    def _fire(self, reminder: Reminder) -> SlotResult:
+        if not (reminder.task or reminder.watch):
+            text = f"Reminder: {reminder.text}"
+            self._say(reminder, text, f"{self.claim.slot:.0f}")
+            return SlotResult("succeeded", text)
+        attachments = []
+        if reminder.watch:
+            change = watching.offer_change(self.workspace, reminder, watching.look(self.workspace, reminder))
+            if not change:
+                return SlotResult("skipped", "nothing has changed")
+            attachments.append(change)
+        terms = Terms(
+            session=None if reminder.apart and not reminder.guest else reminder.session,  # A guest has only the one.
+            outside=reminder.outside,
+            project=reminder.project,
+            until=reminder.until,
+            model_chose_check=bool(reminder.until),
         )
-    return SlotResult("succeeded", finished.output)
+        origin = None if terms.has_goal else Origin(reminder.scope, reminder.guest)
+        return self._run(reminder.text, terms, attachments, f"session:{reminder.session}", origin)
 
+    def _run(self, task: str, terms: Terms, attachments: list[Json], to: str, origin: Origin | None) -> SlotResult:
+        create_run(
+            self.workspace,
+            task,
+            terms,
+            name=self.entry.id,
+            attachments=attachments,
+            report_to=to,
+            id_in_slot=self.run_id,
+            origin=origin,
+        )
+        return self._execute()
 
-def _run_prompt(
-    workspace: Workspace,
-    entry: Entry,
-    attachments: list[dict[str, str]],
-    control: Control,
-    now: str | None,
-    stop: Stop,
-    unattended: bool,
-) -> SlotResult:
-    paths = "".join(f"\n- {workspace.root / expanduser(path)}" for path in entry.paths)
-    project = entry.terms.project and str(real(workspace.root / expanduser(entry.terms.project)))
-    run = create_run(
-        workspace,
-        entry.prompt + (f"\n\nFiles and folders for this job:{paths}" if paths else ""),
-        structs.replace(entry.terms, seconds=max(round(control.seconds_left), 1), project=project),
-        name=entry.id,
-        attachments=attachments,
-        report_to=_destination(entry),
-        scheduled=True,
-    )
-    run = execute_run(workspace, run.run_id, now=now, stop=stop, unattended=unattended)
-    return SlotResult(run.status, run.reason or run.summary, run.run_id)
+    def _carry_on(self) -> SlotResult:
+        with locked(run_folder(self.workspace, self.run_id)):  # The owner may have resumed it meanwhile.
+            pass
+        restart(self.workspace, self.run_id)
+        return self._execute()
 
+    def _execute(self) -> SlotResult:
+        run = execute_run(self.workspace, self.run_id, now=self.now, stop=self.stop, unattended=self.unattended)
+        if run.status == "running":  # Its process has died too often for it to be restarted.
+            run = current_run(self.workspace, self.run_id)
+        return SlotResult(run.status, run.reason or run.summary, run.run_id)
 
-def _fire_reminder(workspace: Workspace, reminder: Reminder, slot: float, now: str | None) -> SlotResult:
-    """Every step is keyed by its slot, so one that is cut short can be fired again."""
-    key = f"{reminder.id}-{slot:.0f}"
-    if reminder.watch:
-        result = _watch(workspace, reminder, key, now)
-    elif reminder.project or reminder.until:
-        result = _run_as_job(workspace, reminder, key, now)
-    elif reminder.task:
-        result = _carry_out(workspace, reminder, key, now)
-    else:
-        result = SlotResult("succeeded", _say(workspace, reminder, key, f"Reminder: {reminder.text}"))
-    if reminder.schedule().once:
-        delete_reminder(workspace, reminder)
-    return result
+    def _wind_up(self, reminder: Reminder, result: SlotResult) -> None:
+        """Each step is safe to repeat."""
+        once = reminder.schedule().once
+        if result.status in (*DEALT_WITH, "cancelled"):
+            if reminder.watch and result.run_id:
+                watching.settle_change(self.workspace, reminder)
+        elif not (reminder.project or reminder.until):  # Those send a report.
+            # The words alone are better than nothing. One that repeats says them once a day at most.
+            when = f"{self.claim.slot:.0f}" if once else f"{self.workspace.now(self.now):%Y-%m-%d}"
+            why = ": a spending cap is reached" if result.status == "limit" and not reminder.guest else ""
+            self._say(reminder, f"Reminder: {reminder.text}\n\nI could not carry this out{why}.", when)
+        if once:
+            delete_reminder(self.workspace, reminder)
 
-
-def _run_as_job(workspace: Workspace, reminder: Reminder, key: str, now: str | None) -> SlotResult:
-    """A run that a crash cut short is not started again, since the timer carries it on."""
-    run = next((run for run in islice(each_run(workspace), RECENT_RUNS) if run.key == key), None)
-    if not run:
-        terms = Terms(outside=reminder.outside, project=reminder.project, until=reminder.until)
-        terms = structs.replace(terms, model_chose_check=bool(reminder.until))
-        to = f"session:{reminder.session}"
-        run = create_run(workspace, reminder.text, terms, name=reminder.id, report_to=to, scheduled=True, key=key)
-    if run.status == "queued":
-        run = execute_run(workspace, run.run_id, now=now, stop=stop_on_signals(), unattended=True)
-    return SlotResult(run.status, run.reason or run.summary, run.run_id)
-
-
-def _watch(workspace: Workspace, watcher: Reminder, key: str, now: str | None) -> SlotResult:
-    """A change that the model could not deal with is offered again at the next look."""
-    text = watching.look(workspace, watcher)
-    change = watching.change_since_last(workspace, watcher, text)
-    if not change:
-        return SlotResult("skipped", "nothing has changed")
-    result = _carry_out(workspace, watcher, key, now, change)
-    if result.status in DEALT_WITH:
-        watching.remember_look(workspace, watcher, text)
-    return result
-
-
-def _say(workspace: Workspace, reminder: Reminder, key: str, text: str) -> str:
-    outbox.send(workspace, text, to=f"session:{reminder.session}", key=key, outside=reminder.outside or reminder.guest)
-    return text
-
-
-def _carry_out(workspace: Workspace, reminder: Reminder, key: str, now: str | None, *found: Json) -> SlotResult:
-    """A turn with the scope and the marks of the one that set it."""
-    apart = reminder.apart and not reminder.guest  # A guest has only the one session.
-    request = Request(
-        message=reminder.text,
-        attachments=[
-            {"name": "about this message", "text": f"You were asked earlier to do this now. {QUIET_HINT}"},
-            *found,
-        ],
-        session=f"schedule:{reminder.id}" if apart else reminder.session,
-        new=apart,
-        scope=reminder.scope,
-        guest=reminder.guest,
-        outside=reminder.outside,
-        literal=True,
-        cwd=workspace.scratch,
-    )
-    options = TurnOptions(
-        context=ContextOptions(now=now),
-        may_be_quiet=True,
-        is_silence=is_quiet,
-        report_to=f"session:{reminder.session}",
-        account=Account(scheduled=True),
-    )
-    reply = take_unattended_turn(workspace, request, options, f"turn-{key}")
-    status = status_after(reply)
-    if status not in DEALT_WITH:
-        # The words alone are better than nothing. One that repeats says them once a day at most.
-        if not reminder.schedule().once:
-            key = f"{reminder.id}-{workspace.now(now):%Y-%m-%d}"
-        why = ": a spending cap is reached" if status == "limit" and not reminder.guest else ""
-        _say(workspace, reminder, key, f"Reminder: {reminder.text}\n\nI could not carry this out{why}.")
-        return SlotResult(status, reply.reason or "")
-    if status == "pending" or not is_quiet(reply.text):
-        outbox.send_reply(workspace, reply.record(), to=f"session:{reminder.session}", task=one_line(reminder.text, 80))
-    return SlotResult(status, reply.text)
+    def _say(self, reminder: Reminder, text: str, when: str) -> None:
+        to, outside = f"session:{reminder.session}", reminder.outside or reminder.guest
+        outbox.send(self.workspace, text, to=to, key=f"{reminder.id}-{when}", outside=outside)
 
 
 def _destination(entry: Entry) -> str:

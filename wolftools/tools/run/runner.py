@@ -170,7 +170,7 @@ class Runner:
         inherited = source if effect_of(tool, call.arguments).keeps_keys else secrets.environment(source)
         if is_restricted:
             inherited = harmless_variables(self._workspace, source)
-        for_the_gate = ("read_only", "prompt_text", "now", "taint_source", "unattended", "report_to")
+        for_the_gate = ("read_only", "prompt_text", "now", "taint_source", "unattended")
         about = {key: value for key, value in vars(caller).items() if key not in for_the_gate}
         granted = {name: secrets.get(name) for name in capability.secrets}
         return {
