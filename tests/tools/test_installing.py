@@ -193,6 +193,7 @@ def test_a_repository_of_many_with_all_that_could_do_harm(tools):
     record = home.run("wolf-tool", "add", "-y", repository, "--skill", "pdf", "--as", "forms").record
     assert (record["status"], record["commit"]) == ("installed", None)
     assert files_in(home.workspace / "skills/forms") == sorted([*files_in(installed), "module/inner.md"])
+    assert installing.is_installed(tools.workspace, candidate(tools, repository / "skills/pdf/SKILL.md", "forms"))
     assert {"pdf", "forms", "tides"} <= load_catalog(tools.workspace).capabilities.keys()
 
 

@@ -52,7 +52,7 @@ def add(source: str, yes: bool, ref: str, path: str, wanted: tuple[str, ...], na
                 continue
             first = candidates.setdefault(candidate.name, candidate)
             if first.files != candidate.files and (not wanted or candidate.name in wanted):
-                complain(f"{folder} is left out, as {first.record.path} has its name; add it with --path and --as")
+                complain(f"{folder} is left out, as another skill there is {first.name}; add it with --path and --as")
     if missing := [each for each in wanted if each not in candidates]:
         raise InputError(f"it has no skill {missing[0]}", fix=f"it has: {some_of(list(candidates), 50) or 'none'}")
     chosen = [candidates[each] for each in dict.fromkeys(wanted or candidates)]

@@ -70,7 +70,9 @@ def read_candidate(workspace: Workspace, tree: Tree, folder: str, name: str = ""
     where = "/".join(filter(None, (source.location, folder)))
     skill_file = next((file for file in files if file.lower() == "skill.md"), None)
     if not skill_file:
-        raise InputError(f"{where}: its SKILL.md is missing, a link or too large", fix="choose another skill")
+        raise InputError(
+            f"{where}: its SKILL.md is missing, a link or too large", fix="check that the source has one there"
+        )
     folder_name = "-".join(re.findall(r"\w+", re.split("[/:]", where.rstrip("/").removesuffix(".git"))[-1]))
     with TemporaryDirectory(prefix="wolf-skill-") as temporary:
         trial = Path(temporary, folder_name[:64] or "skill")
@@ -81,7 +83,8 @@ def read_candidate(workspace: Workspace, tree: Tree, folder: str, name: str = ""
             raise InputError(str(error).replace(str(trial), where)) from None
     hashes = {file: _hash(content.data) for file, content in files.items()}
     executable = [file for file, content in files.items() if content.is_executable]
-    record = Installed(source.location, source.ref, folder, tree.commit, hashes, executable)
+    location, path = (source.location, folder) if tree.commit else (where, "")  # A folder has one address.
+    record = Installed(location, source.ref, path, tree.commit, hashes, executable)
     return Candidate(check_name(name or declared.name, "a skill's"), record, files, left_out, declared)
 
 
