@@ -22,7 +22,7 @@ The stages of a turn, which you can pipe and edit
 The rest
   Memory         memory, todo, session, index, consolidate, import
   While away     job, flow, send, service
-  Other places   serve (the web page), integration (Telegram, Matrix, mail), mcp
+  Other places   serve (the web page), integration (chat apps), mcp
   Upkeep         status, doctor, config, usage, tool, init, warm
 
 wolf help COMMAND and wolf --help give the options, and wolf --man the manual.

@@ -171,9 +171,8 @@ class Survey:
         return path.rpartition("/")[0] in self._remade
 
     def _note_guarded(self, path: Path) -> None:
-        if (
-            self._is_in_package(str(path)) and path.name != ".git"
-        ):  # It may be deleted with its package, but not changed.
+        if self._is_in_package(str(path)) and path.name != ".git":
+            # It may be deleted with its package, but not changed.
             self._in_packages.append((str(path), stamp_of(path)))
             return
         self._named.append((str(path), inode(path.parent)))
