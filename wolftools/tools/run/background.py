@@ -81,7 +81,7 @@ def start(
     return (
         f"started as process group {process.pid}; its output goes to {log}\n"
         f"It is ended after {seconds:g} seconds or {MAX_LOG_BYTES // MEGABYTE} MB of output. "
-        f'Through call_tool, wait for it with background_wait, and end it with background_stop {{"id": "{id}"}}'
+        f'Through call_tool, background_wait waits for it and background_stop ends it; each takes {{"id": "{id}"}}'
     )
 
 

@@ -123,7 +123,7 @@ class GuardedCall:
             callers = "only this project's confined commands" if plan.network else "nothing"
             note = f"\n[it runs in the sandbox, so {callers} can reach its ports; for more, {ASK_FOR_MORE}]"
             if plan.changes_project:
-                note += "\n[in the project, it can write only to ignored files and folders that exist already]"
+                note += "\n[in the project, it can write only where git ignores an existing file or folder]"
         orders = json.dumps(to_builtins(Orders(scope._replace(background=True), self._unasked, plan)))
         caller = replace(self._caller, turn_id=scope.turn.id)
         reply = self._run(replace(self._call, tool=tool, caller=caller), variables={ORDERS_VARIABLE: orders})
