@@ -260,6 +260,11 @@ def test_an_approval_stays_put_and_its_call_shows_how_it_ended(page, daemon, wol
     press(page, "Redo these changes")
     expect(statuses(page, ".changes summary")).to_have_count(0)
     assert plan.read_text() == "new line\n"
+    plan.write_text("my line\n")
+    press(page, "Undo these changes")
+    press(page, "Overwrite them")
+    expect(statuses(page, ".changes summary")).to_have_text("undone")
+    assert plan.read_text() == "old line\n"
 
     press(page, "Inbox", "link")
     (deny := page.get_by_role("button", name="Deny").first).hover()

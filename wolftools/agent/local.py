@@ -97,8 +97,10 @@ class LocalAgent(Agent):
     def diff(self, turn_id: str | None, *, cwd: Path | None = None) -> list[Json]:
         return diff(self._workspace, turn_id, cwd)
 
-    def restore(self, turn_id: str | None, *, cwd: Path | None = None, force: bool = False) -> list[Json]:
-        return undo(self._workspace, turn_id, cwd, force=force)
+    def restore(
+        self, turn_id: str | None, *, cwd: Path | None = None, force: bool = False, version: str | None = None
+    ) -> list[Json]:
+        return undo(self._workspace, turn_id, cwd, force=force, version=version)
 
     def compact(self, session: str, model: str | None, stop: Event | None = None) -> Json:
         opened = self._to_change(session)

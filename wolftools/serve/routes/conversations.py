@@ -32,6 +32,7 @@ _OLD_ANSWER = r"(?s)\(The owner (approved|denied) (\S+) (?:.*, and it (?:has now
 
 
 class Undoing(Struct):
+    version: str | None = None
     force: bool = False
 
 
@@ -84,7 +85,7 @@ def subjobs(call: ApiRequest) -> list[Json]:
 
 def undo_changes(call: ApiRequest) -> list[Json]:
     asked = call.body_as(Undoing)
-    return call.agent.restore(call.name, force=asked.force)
+    return call.agent.restore(call.name, force=asked.force, version=asked.version)
 
 
 def marks(workspace: Workspace) -> list[object]:

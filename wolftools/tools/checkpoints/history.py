@@ -4,6 +4,7 @@ import os
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from datetime import datetime
+from hashlib import sha256
 from pathlib import Path
 
 from wolftools.base.diffs import patch_lines, unified
@@ -55,10 +56,17 @@ def list_checkpoints(workspace: Workspace, session: str | None = None) -> list[J
                 actions=descriptions(store, turn.id),
                 undoes=turn.undoes,
                 undone=turn.id in undone,
+                version=version_of(store, turn.id, undone),
             )
             for turn in turns
             if session in (None, turn.session)
         ]
+
+
+def version_of(store: Store, turn_id: str, undone: set[str]) -> str:
+    """It differs whenever an undo of the turn would take back something else."""
+    held = store.changes(turn_id), descriptions(store, turn_id), turn_id in undone
+    return sha256(ascii(held).encode()).hexdigest()[:12]
 
 
 def diff(workspace: Workspace, turn_id: str | None, cwd: Path | None = None) -> list[Json]:

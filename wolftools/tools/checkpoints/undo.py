@@ -25,6 +25,7 @@ from wolftools.tools.checkpoints.history import (
     current,
     find_turn,
     undone_among,
+    version_of,
 )
 from wolftools.tools.checkpoints.states import (
     ABSENT,
@@ -47,8 +48,18 @@ from wolftools.workspace.paths import Workspace
 MAX_CHECKED_FOR_WRITERS = 100  # Each check looks at every process.
 
 
-def undo(workspace: Workspace, turn_id: str | None, cwd: Path | None = None, *, force: bool = False) -> list[Json]:
-    """What the undo changed, and what it had to skip. If one was cut short, the next finishes it."""
+def undo(
+    workspace: Workspace,
+    turn_id: str | None,
+    cwd: Path | None = None,
+    *,
+    force: bool = False,
+    version: str | None = None,
+) -> list[Json]:
+    """What the undo changed, and what it had to skip. If one was cut short, the next finishes it.
+
+    `version` is that of the checkpoint as the owner was shown it.
+    """
     with current(workspace) as store:
         turn = find_turn(store, turn_id, cwd)
         if turn.undoes and not turn.finished and turn_id in (None, LAST):
@@ -58,7 +69,11 @@ def undo(workspace: Workspace, turn_id: str | None, cwd: Path | None = None, *, 
         if any(watch.turn.id == turn.id for watch in watches(store)):
             raise InputError(f"the turn {turn.id} is still changing files; wait for it, or stop it", code="busy")
         turns = store.turns()
-        if turn.id in (undone := undone_among(turns)):
+        undone = undone_among(turns)
+        if version not in (None, version_of(store, turn.id, undone)):
+            problem = "nothing was undone, since these changes are no longer as they were shown"
+            raise InputError(problem, fix="look at them again", code="conflict")
+        if turn.id in undone:
             return []
         begun = (other.id for other in turns if other.undoes == turn.id and other.id not in undone)
         own = TurnEntry(next(begun, f"undo-{random_id()}"), turn.session, turn.folder, turn.id)

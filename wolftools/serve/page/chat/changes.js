@@ -21,7 +21,7 @@ export function changesRow(turn, checkpoints, refresh) {
     const restored = await ask(false).catch(async (error) => {
       await refresh();
       if (error.code !== "collision") throw error;
-      const detail = `So far ${error.message.split("; ")[0]}. What is overwritten is kept, and can be brought back.`;
+      const detail = "Some of these files were also changed by other work. What is overwritten is kept, and Redo brings it back.";
       return (await confirm("Overwrite the later changes?", detail, "Overwrite them")) && ask(true);
     });
     if (!restored) return;
