@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 _HOMES = {
     "agent.core": ("Agent",),
+    "agent.live": ("LiveSession",),
+    "cli.common": ("chosen_workspace", "command"),
     "records.stages": ("CallMade", "ContextRecord", "Event", "Reply", "Request", "Selection", "Usage"),
     "tools.caller": ("Question",),
     "agent.workflow": ("Context",),
@@ -33,6 +35,7 @@ if TYPE_CHECKING:
     from wolftools.agent.commands import slash_commands as slash_commands
     from wolftools.agent.core import Agent as Agent
     from wolftools.agent.inbound import handle_chat as handle_chat
+    from wolftools.agent.live import LiveSession as LiveSession
     from wolftools.agent.workflow import Context as Context
     from wolftools.automation.channel import Channel as Channel
     from wolftools.automation.channel import keep_polling as keep_polling
@@ -47,6 +50,8 @@ if TYPE_CHECKING:
     from wolftools.base.errors import InputError as InputError
     from wolftools.base.errors import WolfError as WolfError
     from wolftools.base.files import write_file as write_file
+    from wolftools.cli.common import chosen_workspace as chosen_workspace
+    from wolftools.cli.common import command as command
     from wolftools.records.stages import CallMade as CallMade
     from wolftools.records.stages import ContextRecord as ContextRecord
     from wolftools.records.stages import Event as Event

@@ -14,10 +14,11 @@ from support.home import BIN, REPOSITORY
 PROJECT = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"]
 DEPENDENCIES = PROJECT["dependencies"]
 ADDON_WORDS = {*PROJECT["entry-points"]["wolftools.addons"], "mailbox", "maildir", "imap", "smtp", "caldav"}
-# Where such a word means something else: an effect that any tool may declare, programs, and algebra.
+# Where such a word means something else: an effect of any tool, programs, algebra, and other agents' channels.
 OTHER_MEANINGS = {
     "tools/": r'"(effect\.)?mail"|sends mail in your name|s\?mail',
     "memory/index/": "matrix",
+    "importing/": '"acp"',
 }
 
 

@@ -11,6 +11,7 @@ from support.programs import needs
 
 from wolftools.cli import COMMANDS
 from wolftools.cli.completion import click_command
+from wolftools.workspace.addons import installed_addons
 
 NAMES = sorted(tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"]["scripts"])
 PAGES = sorted(REPOSITORY.glob("man/man?/*"))
@@ -34,7 +35,8 @@ def words_of(command):
 
 
 def test_every_command_has_a_launcher_and_is_known_to_wolf():
-    assert ["wolf", *(f"wolf-{name}" for name in COMMANDS)] == NAMES
+    added = [name for addon in installed_addons().values() for name in addon.commands]
+    assert ["wolf", *sorted(f"wolf-{name}" for name in (*COMMANDS, *added))] == NAMES
     assert sorted(path.name for path in REPOSITORY.glob("bin/wolf*")) == NAMES
 
 

@@ -43,7 +43,7 @@ class Agent:
     def open(cls, workspace: str | Path | None = None) -> Self:
         """The agent of the workspace at this path, or else of the one that `wolf` would use."""
         warnings: list[str] = []
-        with warnings_to(warnings.append), _as_wolf_errors():
+        with warnings_to(warnings.append), as_wolf_errors():
             agent = cls(open_workspace(named_root(None if workspace is None else str(workspace))))
         agent._untold = warnings
         return agent
@@ -78,15 +78,15 @@ class Agent:
     ) -> Selection:
         """The memories and skills that matter to a message, as wolf-ras chooses them."""
         request = self._request(message, session, cwd, attachments, new=new, outside=outside)
-        options = _telling(on_event)
-        with _as_wolf_errors(), self._warnings_as_events(request, options):
+        options = telling(on_event)
+        with as_wolf_errors(), self._warnings_as_events(request, options):
             return select(self._workspace, _placed(self._workspace, request, options.default_cwd), options.context)
 
     def prompt(self, given: Request, *, on_event: OnEvent | None = None) -> ContextRecord:
         """What would be sent to the model, as wolf-context builds it."""
         _check_record(given)
-        options = _telling(on_event)
-        with _as_wolf_errors(), self._warnings_as_events(given, options):
+        options = telling(on_event)
+        with as_wolf_errors(), self._warnings_as_events(given, options):
             return build_prompt(self._workspace, _placed(self._workspace, given, options.default_cwd), options.context)
 
     def run(
@@ -100,22 +100,22 @@ class Agent:
         """Take a turn from a record of any stage, as wolf-turn does."""
         _check_record(given)
         ask = partial(_choice, approve) if approve else None
-        with _as_wolf_errors():
-            return self.answer(given, replace(_telling(on_event), model=model, ask=ask))
+        with as_wolf_errors():
+            return self.answer(given, replace(telling(on_event), model=model, ask=ask))
 
     def steer(self, session: str, message: str, *, outside: bool = False) -> bool:
         """Put a message before the running turn's next model call. False if no turn is running."""
-        with _as_wolf_errors():
+        with as_wolf_errors():
             return incoming.steer(self._workspace, session, message, outside=outside)
 
     def stop(self, session: str) -> bool:
         """Stop the running turn, and the jobs that the session has started. False if there is neither."""
-        with _as_wolf_errors():
+        with as_wolf_errors():
             return incoming.request_stop(self._workspace, session) | self._stop_jobs(session)
 
     def branch(self, session: str, target: str | None) -> str | None:
         """Carry on from an entry or a turn; with None, afresh. Returns the new leaf."""
-        with _as_wolf_errors():
+        with as_wolf_errors():
             return Session(self._workspace, session).branch(target)
 
     # The rest is for our own front ends.
@@ -241,7 +241,7 @@ def folder_of(session: Session) -> Path | None:
     return folder
 
 
-def _telling(on_event: OnEvent | None) -> TurnOptions:
+def telling(on_event: OnEvent | None) -> TurnOptions:
     def listener(record: Json) -> None:
         if on_event:
             on_event(Event.from_record(record))
@@ -260,7 +260,7 @@ def _choice(approve: Approve, question: Question) -> Choice:
 
 
 @contextmanager
-def _as_wolf_errors() -> Iterator[None]:
+def as_wolf_errors() -> Iterator[None]:
     try:
         yield
     except OSError as error:

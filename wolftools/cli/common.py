@@ -138,7 +138,10 @@ def run_addon_command(name: str, arguments: list[str], folder: str | None, agent
     try:
         for addon in addons.values():
             if name in addon.commands:
-                sys.exit(load(addon, addon.commands[name])(open_workspace(root), arguments))
+                function = load(addon, addon.commands[name])
+                if isinstance(function, Command):
+                    function([*(["-w", str(root)] if root else []), *arguments], prog_name=f"wolf-{name}")
+                sys.exit(function(open_workspace(root), arguments))
     except (WolfError, OSError) as failure:
         error = as_wolf_error(failure)
         print(f"wolf: {visible(str(error))}", file=sys.stderr)

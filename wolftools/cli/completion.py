@@ -14,7 +14,7 @@ from wolftools.base.errors import InputError
 from wolftools.base.names import decode_name
 from wolftools.base.spelling import is_one_edit
 from wolftools.cli import COMMANDS
-from wolftools.workspace.addons import installed_addons
+from wolftools.workspace.addons import installed_addons, load
 from wolftools.workspace.paths import Workspace
 from wolftools.workspace.setup import default_root, home, named_root
 
@@ -23,7 +23,7 @@ _TAKE_A_SESSION = [[word] for word in ("show", "export", "rename", "rm", "tag", 
 
 def script(shell: str) -> str:
     text = Path(__file__).with_name("shells").joinpath(f"wolf.{shell}").read_text(encoding="utf-8")
-    return text.replace("@COMMANDS@", " ".join(["wolf", *(f"wolf-{name}" for name in COMMANDS)]))
+    return text.replace("@COMMANDS@", " ".join(["wolf", *(f"wolf-{name}" for name in _command_names())]))
 
 
 def key_binding(shell: str) -> str:
@@ -32,6 +32,10 @@ def key_binding(shell: str) -> str:
 
 def click_command(name: str) -> click.Command:
     """The command behind `wolf-NAME`, or behind `wolf MESSAGE` for any other name."""
+    for addon in installed_addons().values():
+        if name in addon.commands and name not in COMMANDS:
+            added = load(addon, addon.commands[name])
+            return added if isinstance(added, click.Command) else click.Command(name)
     module = {"cron": "cron_commands", "inbox": "inbox_commands", "import": "importing"}.get(
         name, name if name in COMMANDS else "message"
     )
@@ -39,11 +43,15 @@ def click_command(name: str) -> click.Command:
     return command
 
 
+def _command_names() -> list[str]:
+    return [*COMMANDS, *(name for addon in installed_addons().values() for name in addon.commands)]
+
+
 def candidates(words: list[str]) -> list[tuple[str, str]]:
     """Each way to finish the last word, with a line of help. None at all means: complete file names."""
     program, *before, current = words
     name = os.path.basename(program).removeprefix("wolf-")
-    if name == "wolf" and before[:1] and before[0] in COMMANDS:
+    if name == "wolf" and before[:1] and before[0] in _command_names():
         name = before.pop(0)
     if before[-1:] in (["-a"], ["--agent"]):
         found = [(folder.name, "") for folder in sorted(home().glob("agents/*"))]
@@ -51,8 +59,7 @@ def candidates(words: list[str]) -> list[tuple[str, str]]:
         files = Workspace(named_root() or default_root()).conversations.glob("*.jsonl")
         found = [(decode_name(file.stem), "") for file in sorted(files)]
     elif name == "wolf" and not before and not current.startswith("-"):
-        added = [command for addon in installed_addons().values() for command in addon.commands]
-        found = [(command, "") for command in (*COMMANDS, *added, "help", "status")]
+        found = [(command, "") for command in (*_command_names(), "help", "status")]
     else:
         items = ShellComplete(click_command(name), {}, program, "").get_completions(before, current)
         found = [(item.value, item.help or "") for item in items if item.type == "plain"]

@@ -4,7 +4,7 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from importlib import import_module
 from zlib import crc32
@@ -109,6 +109,7 @@ class Client:
         self._named, self._options, self._needs_words = model, options, needs_words
         self._falls_back = falls_back
         self.meter = Meter(workspace, events, control, account)
+        self.on_thought: Callable[[str], None] | None = None  # Gets the model's reasoning as it arrives, unmasked.
         self._chain: list[str] = []
         self._quirks: dict[str, frozenset[Quirk]] = {}
         self._omissions: dict[str, list[Omission]] = {}
@@ -241,8 +242,8 @@ class Client:
     def _call(self, request: Request, prompt: Prompt) -> Answer:
         model, started = request.model, time.monotonic()
         used_ids = {call["id"] for message in (*prompt.messages, *request.messages) for call in calls_of(message)}
-        screen = Screen(lambda text: self._events.stream("llm.delta", text=text), prompt.tools)
-        draft = Draft(model, screen, used_ids)
+        screen = Screen(lambda text: self._events.stream("llm.delta", text=text), prompt.tools, self.on_thought)
+        draft = Draft(model, screen, used_ids, on_thought=self.on_thought)
         self._control.check()
         reservation = self.meter.reserve(model, request.tokens, request.max_output)
         overrun = Overrun(lambda tokens: self.meter.allows(reservation, model, tokens))

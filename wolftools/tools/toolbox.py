@@ -35,7 +35,7 @@ from wolftools.tools.registry.declarations import Capability, Tool
 from wolftools.tools.registry.withdrawn import current_call
 from wolftools.tools.run.hints import argument_advice, command_advice
 from wolftools.tools.run.load_capability import introduction, read_reference
-from wolftools.tools.run.progress import Progress
+from wolftools.tools.run.progress import Progress, show_edit
 from wolftools.tools.run.results import Journal, for_the_model, masks_for
 from wolftools.tools.run.runner import Reply, Runner
 from wolftools.tools.sandbox.marks import TurnMarks
@@ -99,7 +99,14 @@ class Toolbox:
         The call's events carry its `id`, which is made up unless the model gave one.
         """
         self._journal = Journal(self._workspace, self._events, id or random_id())
-        return self._call(name, arguments, caller)
+        if not self._shows_progress:
+            return self._call(name, arguments, caller)
+        id, tool = self._journal.call_id, self._catalog.tools.get(name)
+        shown = self._workspace.secrets.redact(arguments)
+        self._events.stream("tool.called", id=id, tool=name, arguments=shown, effect=tool and tool.effect_of(arguments))
+        result = self._call(name, arguments, caller)
+        self._events.stream("tool.result", id=id, outcome=result.outcome, output=result.output)
+        return result
 
     def close(self) -> None:
         """Once the turn has ended."""
@@ -242,6 +249,8 @@ class Toolbox:
         question = question_for(call, verdict, self._run_helper)
         if not self._ask:
             return self._keep(question, call.caller)
+        if self._shows_progress:
+            show_edit(self._events, self._journal.call_id, call, verdict.findings)
         asked = time.monotonic()
         choice = self._ask(question)
         self._control.extend(time.monotonic() - asked)

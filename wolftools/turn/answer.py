@@ -209,6 +209,8 @@ def _loop(
         return may_go_past(loop, options, cap, reached)
 
     client.meter.ask_owner = ask_owner
+    if options.shows_progress:
+        client.on_thought = lambda text: events.stream("llm.thought", text=text)
     return loop
 
 

@@ -51,9 +51,16 @@ class Stream:
         self._listener, self._passed_through, self._secrets = listener, passed_through, secrets
         self._pieces: list[str] = []
         self._held = ""  # The end of the text, while it could be the start of a key.
+        self._held_thought = ""
         self.is_reply = True  # False while the model writes something else, which nobody is shown.
 
     def __call__(self, event: Json) -> None:
+        if event["event"] == "llm.thought":
+            self._think(event)
+            return
+        if self._held_thought and event["event"] not in RESTARTS:
+            self._pass_on(event | {"event": "llm.thought", "id": random_id(), "data": {"text": self._held_thought}})
+        self._held_thought = ""
         if event["event"] == "llm.delta":
             if not self.is_reply:
                 return
@@ -74,6 +81,12 @@ class Stream:
         text = "".join(self._pieces)
         self._pieces.clear()
         return self._secrets.redact(text)
+
+    def _think(self, event: Json) -> None:
+        if self.is_reply:
+            ready, self._held_thought = self._secrets.redact_so_far(self._held_thought + event["data"]["text"])
+            if ready:
+                self._pass_on(event | {"data": {"text": ready}})
 
     def _pass_on(self, event: Json) -> None:
         if self._listener:

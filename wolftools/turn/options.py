@@ -23,7 +23,7 @@ class TurnOptions:
     is_silence: Callable[[str], bool] | None = None  # A turn that ends with such a reply leaves no episode.
     unattended: bool = False  # A job or a schedule started it, and not the owner.
     attended: bool = False  # The owner follows it at a terminal or the page, so a cap is put to them.
-    shows_progress: bool = False  # The listener also gets a command's last lines, and an edit's diff.
+    shows_progress: bool = False  # The listener also gets thoughts, whole calls and results, and what edits change.
     past_cap: str | None = None  # The setting of a daily cap that the owner has let it go past.
     default_cwd: Path | None = None  # For a session that has no folder yet; or else this process's.
     job_folder: Path | None = None

@@ -158,6 +158,7 @@ class McpServer(Section):
     triggers = strings("Words that offer its tools to the model")
     enabled = flag(True, "Whether it is used")
     disabled = flag(False, "The opposite of enabled, as other clients write it")
+    literal = flag(False, "Take its values as they are written, and fill in no variable")
     timeout = number(None, "The seconds that a call may take")
     includeTools = strings("The only tools to offer")
     excludeTools = strings("Tools to leave out")

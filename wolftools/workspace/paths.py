@@ -218,7 +218,7 @@ def _strings(value: Any) -> list[str]:
 
 
 def _filled(value: Any, secrets: Secrets) -> Any:
-    if isinstance(value, dict):
+    if isinstance(value, dict) and value.get("literal") is not True:
         return {name: _filled(child, secrets) for name, child in value.items()}
     if isinstance(value, list):
         return [_filled(child, secrets) for child in value]

@@ -85,6 +85,7 @@ def _extend(block: Json, delta: Json, draft: Draft) -> None:
         draft.add_text(delta["text"])
     elif field := _FIELD_BY_DELTA.get(delta.get("type", "")):
         block[field] = block.get(field, "") + delta[field]
+        draft.show_thought(delta.get("thinking"))
 
 
 def _assemble(content: list[Json], draft: Draft) -> None:

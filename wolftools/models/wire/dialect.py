@@ -76,6 +76,12 @@ class Draft(Struct):
     finished: bool = False
     cut_off: bool = False
     accepted: bool = False  # The provider began to answer, so it will charge for the prompt.
+    on_thought: Callable[[str], None] | None = None
+
+    def show_thought(self, piece: object) -> None:
+        """Only for the reader. What goes back to the provider is given to `add_reasoning`."""
+        if piece and isinstance(piece, str) and self.on_thought:
+            self.on_thought(piece)
 
     def add_text(self, piece: str | None) -> None:
         if not piece:

@@ -37,8 +37,13 @@ WrittenCall = tuple[str, Any]  # A name and its arguments. Text that is no JSON 
 class Screen:
     """Passes a streamed reply on, less its opening thoughts, and holds back whatever may be a call."""
 
-    def __init__(self, show: Callable[[str], None], tools: list[ToolDefinition]) -> None:
-        self._show, self._tools = show, tools
+    def __init__(
+        self,
+        show: Callable[[str], None],
+        tools: list[ToolDefinition],
+        show_thought: Callable[[str], None] | None = None,
+    ) -> None:
+        self._show, self._tools, self._show_thought = show, tools, show_thought
         self._shown: list[str] = []
         self._held = ""
         self._thinking_until: str | None = None
@@ -83,7 +88,10 @@ class Screen:
     def _answer_has_begun(self) -> bool:
         while True:
             if self._thinking_until:
-                _, closed, rest = self._held.partition(self._thinking_until)
+                thought, closed, rest = self._held.partition(self._thinking_until)
+                ready = thought if closed else thought[:-_LONGEST_TAG]
+                if ready and self._show_thought:
+                    self._show_thought(ready)
                 if not closed:
                     self._held = self._held[-_LONGEST_TAG:]
                     return False

@@ -53,6 +53,7 @@ def read(events: Iterable[Json], draft: Draft) -> None:
             raise from_stream(event["error"])
         message = event.get("message") or {}
         thinking += message.get("thinking") or ""
+        draft.show_thought(message.get("thinking"))
         draft.add_text(message.get("content"))
         for call in message.get("tool_calls") or []:
             draft.add_call(call.get("id"), call["function"].get("name"), call["function"].get("arguments"))

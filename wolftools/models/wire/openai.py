@@ -106,6 +106,7 @@ def read(events: Iterable[Json], draft: Draft) -> None:
                 raise from_stream(choice["error"])
             _count(choice.get("usage") or {}, draft)  # Where Kimi puts it.
             delta = choice.get("delta") or choice.get("message") or {}
+            draft.show_thought(delta.get("reasoning_content") or delta.get("reasoning"))
             draft.add_text(_said(delta.get("content")) or delta.get("refusal"))
             _extend_reasoning(reasoning, delta)
             _extend_thinking_part(reasoning, delta.get("content"))

@@ -67,6 +67,8 @@ def read(events: Iterable[Json], draft: Draft) -> None:
         kind, response = event.get("type"), event.get("response") or {}
         if kind in ("response.output_text.delta", "response.refusal.delta"):
             draft.add_text(event["delta"])
+        elif kind in ("response.reasoning_summary_text.delta", "response.reasoning_text.delta"):
+            draft.show_thought(event.get("delta"))
         elif kind == "response.output_item.done":
             items.append(event["item"])
         elif kind in ("error", "response.failed"):

@@ -88,19 +88,25 @@ def _anchored(rule: Rule, cwd: Path) -> Rule:
 
 
 def preview_write(workspace: Workspace, target: str, arguments: Json, cwd: Path) -> str:
-    """The diff that a write, an append or an edit would make. Only secrets that the file holds already are masked."""
+    """The diff that a write, an append or an edit would make."""
+    old, new = before_and_after(workspace, target, arguments, cwd) or ("", "")
+    before = target if os.path.exists(target) else "/dev/null"
+    diff = unified(split_lines(old), split_lines(new), before, target, max_lines=MAX_COMPARED_LINES)
+    return diff or to_json(arguments, indent=2)
+
+
+def before_and_after(workspace: Workspace, target: str, arguments: Json, cwd: Path) -> tuple[str, str] | None:
+    """The file's text, if the call's effect on it can be told. Only secrets that it holds already are masked."""
     file = Path(target)
     masks = Masks(workspace, cwd, file.parent)
     try:
         data = start_of(file)
         written = after_call(file, data, arguments, masks)
     except (WolfError, OSError):
-        written = None
+        return None
     if written is None:
-        return to_json(arguments, indent=2)
+        return None
     old, new = Saved(data).shown, Saved(written).shown
     secrets = {old[start:end] for start, end in masks.spans(old)}
     new = masked(new, [(start, end) for start, end in masks.spans(new) if new[start:end] in secrets])
-    before = target if os.path.exists(target) else "/dev/null"
-    diff = unified(split_lines(masks.hide(old)), split_lines(new), before, target, max_lines=MAX_COMPARED_LINES)
-    return diff or to_json(arguments, indent=2)
+    return masks.hide(old), new

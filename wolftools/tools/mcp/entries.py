@@ -38,6 +38,8 @@ def offers(entry: McpServer, tool: str) -> bool:
 
 
 def variables_in(entry: McpServer) -> tuple[str, ...]:
+    if entry.literal:
+        return ()
     return tuple(re.findall(r"(?:\$\{?|env:)(?!env:)(\w+)", to_json(entry.raw.data)))
 
 
@@ -58,7 +60,8 @@ def connection(workspace: Workspace, key: str, caller_folder: Path) -> Json:
         return value
 
     def filled(value: object) -> str:
-        return REFERENCE.sub(required, value if isinstance(value, str) else to_json(value))
+        text = value if isinstance(value, str) else to_json(value)
+        return text if entry.literal else REFERENCE.sub(required, text)
 
     def named(values: Json) -> dict[str, str]:
         return {name: filled(value) for name, value in values.items() if value is not None}

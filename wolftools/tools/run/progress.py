@@ -1,9 +1,12 @@
-"""What a terminal is shown of a call, beyond its start and end: a command's last lines, and an edit's diff."""
+"""What a front end is shown of a call, beyond its start and end: a command's last lines, and an edit's diff."""
 
+import os
 import time
 
+from wolftools.base.limits import MEGABYTE
 from wolftools.base.text import clip
 from wolftools.tools.gate.effects import effect_of
+from wolftools.tools.gate.file_access import before_and_after
 from wolftools.tools.gate.rules import Findings, Proposal
 from wolftools.tools.run.results import masks_for
 from wolftools.workspace.events import Events
@@ -13,6 +16,17 @@ DIFF_LINES = 12
 LINE_CHARACTERS = 300
 KEPT_BYTES = 256 * 1024  # More than is shown, since a secret may be known only by what came before it.
 EVERY_SECONDS = 0.2
+
+
+def show_edit(events: Events, call_id: str, call: Proposal, findings: Findings) -> None:
+    """The whole of a file before and after a call that has not run yet, for a front end that draws its own diff."""
+    if call.tool.preview or effect_of(call.tool, call.arguments).checkpoint != "file":
+        return
+    path = findings.subject
+    texts = before_and_after(call.workspace, path, call.arguments, call.caller.cwd)
+    if texts and max(map(len, texts)) <= MEGABYTE:
+        old, new = map(call.workspace.secrets.redact, texts)
+        events.stream("tool.edit", id=call_id, path=path, old=old if os.path.exists(path) else None, new=new)
 
 
 class Progress:
@@ -25,6 +39,8 @@ class Progress:
         effect = effect_of(call.tool, call.arguments)
         is_unseen_edit = effect.checkpoint and not findings.line and not asked
         self._diff = effect.preview(call, findings) if is_unseen_edit else ""
+        if is_unseen_edit:
+            show_edit(events, call_id, call, findings)
 
     def add(self, piece: bytes) -> None:
         """Called as a command runs, with no piece too. Half a line waits, since it may be half a secret."""
