@@ -21,6 +21,7 @@ from wolftools.base.text import lazy_regex
 from wolftools.cli import COMMANDS
 from wolftools.cli.common import chosen_workspace, command, shared_option, write
 from wolftools.cli.completion import click_command, key_binding, refuse_typo, script
+from wolftools.cli.last_command import with_last_command
 from wolftools.cli.manual import OVERVIEW, show_manual
 from wolftools.cli.printing import ReplyPrinter, mention_inbox
 from wolftools.cli.stages import Flags, context_flags, context_options, options, run_stage
@@ -58,7 +59,7 @@ _FENCE = lazy_regex(r"([ \t]*)(`{3,}(?=[^`]*$)|~{3,}).*")
 @click.option("--plan", is_flag=True, help="Only read, and propose a plan.")
 @click.option("--man", "manual", is_flag=True, help="Show the manual page named by MESSAGE, or the overview.")
 @click.option("--completions", type=SHELLS, help="Print a shell's completion script.")
-@click.option("--shell", type=SHELLS, help="Print the binding of Alt-E, which turns the typed line into a command.")
+@click.option("--shell", type=SHELLS, help='Print the shell\'s script for Alt-E and "why did that fail?".')
 @click.pass_context
 def main(context: click.Context, /, manual: bool, completions: str | None, shell: str | None, **flags: Any) -> None:
     """Answer a message: recall, prompt, model and tools in one process.
@@ -132,9 +133,7 @@ def answer_each(flags: Flags, *, reads_records: bool) -> None:
         sys.exit(_answer_batch(flags, turn, printer))
 
     def stage(workspace: Workspace, given: Request) -> int:
-        if flags.get("plan"):
-            given = checked_request(workspace, given)  # A macro is expanded first.
-            given.message, given.literal = planning(given.message), True
+        given = _completed(workspace, given, flags)
         if flags["dry_run"]:
             body = request_body(workspace, given, turn)
             write((to_json(json.loads(body), indent=2) if sys.stdout.isatty() else body) + "\n")
@@ -158,6 +157,16 @@ def answer_each(flags: Flags, *, reads_records: bool) -> None:
         return exit_status(reply.status)
 
     run_stage(flags, stage, reads_records=reads_records)
+
+
+def _completed(workspace: Workspace, given: Request, flags: Flags) -> Request:
+    """With what the shell and --plan add to it."""
+    if last_command := click.get_current_context().obj:
+        given = with_last_command(given, last_command)
+    if flags.get("plan"):
+        given = checked_request(workspace, given)  # A macro is expanded first.
+        given.message, given.literal = planning(given.message), True
+    return given
 
 
 def _check_rules(rules: tuple[str, ...]) -> None:

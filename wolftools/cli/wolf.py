@@ -13,6 +13,7 @@ _VARIABLES = {"-w": "WOLF_WORKSPACE", "--workspace": "WOLF_WORKSPACE", "-a": "WO
 
 
 def main(*, ours_first: bool = False) -> None:
+    last_command = os.environ.pop("WOLF_LAST_COMMAND", "")  # From `wolf --shell`. No child may inherit it.
     # Imports wait until the job is known, so that no job pays for another's.
     if sys.argv[1:2] == ["--complete"] and len(sys.argv) > 3:
         from wolftools.cli.completion import candidates
@@ -22,7 +23,7 @@ def main(*, ours_first: bool = False) -> None:
     run_named_command(sys.argv[1:], ours_first=ours_first)
     from wolftools.cli.message import main as answer_message
 
-    answer_message(prog_name="wolf")
+    answer_message(prog_name="wolf", obj=last_command)
 
 
 def run_named_command(arguments: list[str], *, ours_first: bool) -> None:

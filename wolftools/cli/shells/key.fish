@@ -13,3 +13,23 @@ function __wolf_command
 end
 bind \ee __wolf_command
 bind -M insert \ee __wolf_command
+
+# The last command goes to wolf alone, for "why did that fail?". A function of your own keeps the name.
+function __wolf_starting --on-event fish_preexec
+    set -g __wolf_running $argv[1]
+end
+function __wolf_remember --on-event fish_postexec
+    set -l code $status
+    set -g __wolf_running ''
+    if test $code != 0; or not string match -q -- 'wolf *' $argv[1]
+        set -g __wolf_last "$code $argv[1]"
+    end
+end
+if not functions -q wolf
+    function wolf
+        set -l last "$status $__wolf_running"
+        # Unless it stands earlier on this line, as in: make; or wolf ...
+        string match -qr -- '.[;&|].*wolf ' "$__wolf_running"; or set last "$__wolf_last"
+        WOLF_LAST_COMMAND=(string sub -l 20000 -- $last | string collect) command wolf $argv
+    end
+end

@@ -13,3 +13,23 @@ _wolf_command() {
 }
 zle -N _wolf_command
 bindkey '\ee' _wolf_command
+
+# The last command goes to wolf alone, for "why did that fail?". A function of your own keeps the name.
+_wolf_starting() { typeset -g _wolf_running=$1 }
+_wolf_remember() {
+    local code=$?
+    if [[ -n ${_wolf_running-} && ($_wolf_running != 'wolf '* || $code != 0) ]]; then
+        typeset -g _wolf_line=$_wolf_running _wolf_status=$code
+    fi
+    typeset -g _wolf_running=
+}
+autoload -Uz add-zsh-hook
+add-zsh-hook preexec _wolf_starting
+add-zsh-hook precmd _wolf_remember
+(( $+functions[wolf] )) || function wolf {
+    local code=$? line=${_wolf_running-}
+    if [[ $line != ?*[\;\&\|]*'wolf '* ]]; then # Unless it stands earlier on this line, as in: make || wolf ...
+        line=${_wolf_line-} code=${_wolf_status-}
+    fi
+    WOLF_LAST_COMMAND="$code ${line:0:20000}" command wolf "$@"
+}
