@@ -8,10 +8,12 @@ A name is imported when it is first used, so that a tool pays only for its own. 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+# Importing these makes the process print warnings, as our commands do. So `import *` leaves them out.
+_FOR_COMMANDS = ("chosen_workspace", "command")
 _HOMES = {
     "agent.core": ("Agent",),
     "agent.live": ("LiveSession",),
-    "cli.common": ("chosen_workspace", "command"),
+    "cli.common": _FOR_COMMANDS,
     "records.stages": ("CallMade", "ContextRecord", "Event", "Reply", "Request", "Selection", "Usage"),
     "tools.caller": ("Question",),
     "agent.workflow": ("Context",),
@@ -90,5 +92,5 @@ def __getattr__(name: str) -> Any:
             return load(addon, addon.names[name])
         offered += addon.names
     if name == "__all__":
-        return sorted(offered)
+        return sorted(set(offered).difference(_FOR_COMMANDS))
     raise AttributeError(f"wolftools.api has no {name!r}; it offers {', '.join(sorted(offered))}")

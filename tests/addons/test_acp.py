@@ -5,7 +5,9 @@ import base64
 import json
 import os
 import signal
+import socket
 import subprocess
+import sys
 from contextlib import asynccontextmanager
 from threading import Event
 
@@ -17,6 +19,7 @@ from support.home import BIN, wait_for
 from support.model_server import Call, Failure, Reply, call
 from support.programs import needs
 
+slow = pytest.mark.skipif(not os.environ.get("WOLF_TEST_REAL"), reason="set WOLF_TEST_REAL=1")
 KEY = "sk-kiln-0123456789abcdef"
 PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
 
@@ -256,6 +259,25 @@ def test_the_editors_resources_and_servers_reach_the_turn_under_the_gate(wolf, m
     assert not [path for path in wolf.files("**/*") if KEY.encode() in path.read_bytes()]
 
 
+@slow
+def test_an_editors_server_may_speak_either_form_of_http(wolf, model):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        number, url = listener.fileno(), f"http://127.0.0.1:{listener.getsockname()[1]}"
+        process = wolf.start(sys.executable, "-S", mcp_server.__file__, "--http", number, pass_fds=[number])
+    headers = [schema.HttpHeader(name="Authorization", value=f"Bearer {KEY}")]
+    new = schema.HttpMcpServer(name="New Kiln", url=f"{url}/mcp", headers=headers)
+    old = schema.SseMcpServer(name="old", url=f"{url}/sse", headers=[])
+    model.script(Reply(calls=[call("New_Kiln_state"), call("old_state")]), "Hot.")
+
+    async def drive():
+        async with editing(wolf, "wolf-acp") as editor:
+            await editor.open(wolf.cwd, new, old)
+            await editor.say("how are they?", answers=["once", "once"])
+            assert [f'"pid": {process.pid}' in str(each["content"]) for each in editor.calls()] == [True, True]
+
+    asyncio.run(drive())
+
+
 def test_thoughts_come_from_each_kind_of_provider_and_the_model_can_be_changed(wolf, server):
     apis = ("anthropic", "ollama")
     wolf.configure(model="anthropic/test", providers={api: server.provider(api, api_key="sk-test") for api in apis})
@@ -273,7 +295,7 @@ def test_thoughts_come_from_each_kind_of_provider_and_the_model_can_be_changed(w
     asyncio.run(drive())
 
 
-@pytest.mark.parametrize("how", ["closes the pipe", "sends a signal"])
+@pytest.mark.parametrize("how", ["closes the pipe", pytest.param("sends a signal", marks=slow)])
 def test_only_the_protocol_is_printed_and_a_turn_stops_when_the_editor_leaves(wolf, model, how):
     noise = "import atexit, os, sys\nif sys.argv[0].endswith('acp'): atexit.register(os.write, 1, b'noise\\n')"
     (wolf.path / "sitecustomize.py").write_text(noise)
@@ -309,7 +331,7 @@ def test_it_says_how_to_install_it_and_start_it_and_is_completed(wolf):
     assert " wolf-acp" in wolf.run("wolf", "--completions", "bash").out
 
 
-@pytest.mark.skipif(not os.environ.get("WOLF_TEST_REAL"), reason="set WOLF_TEST_REAL=1")
+@slow
 @needs("acpx")
 def test_acpx_approves_denies_and_carries_a_session_on(wolf, model):
     def acpx(*words, status=0):

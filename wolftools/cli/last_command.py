@@ -96,7 +96,7 @@ def _pane() -> list[str]:
     argv = ["tmux", "display-message", "-p", "-t", os.environ["TMUX_PANE"], "#{pane_tty}", ";"]
     argv += ["capture-pane", "-p", "-J", "-S", f"-{SEARCHED_LINES}", "-t", os.environ["TMUX_PANE"]]
     with os.popen(f"{shlex.join(argv)} </dev/null 2>/dev/null") as printed:  # A plain turn must not load subprocess.
-        text = printed.buffer.read().decode(errors="replace")
+        text = printed.buffer.read().decode(errors="replace")  # type: ignore[attr-defined]
     terminal, *lines = (line.rstrip() for line in text.rstrip().split("\n"))
     # An editor that was started in a pane hands these variables to terminals of its own.
     is_ours = any(os.isatty(descriptor) and os.ttyname(descriptor) == terminal for descriptor in (0, 1, 2))
