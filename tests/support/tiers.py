@@ -9,6 +9,7 @@ SLOW_FILES = (
     "faults/test_faults.py",
     "models/test_embedded.py",
     "serve/test_page.py",
+    "serve/test_views.py",
     "tools/test_mcp.py",
     "serve/test_page_chat.py",
     "serve/test_page_walk.py",

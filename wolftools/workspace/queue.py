@@ -98,9 +98,9 @@ def post(workspace: Workspace, text: str, *, key: str | None, outside: bool, **f
     return record
 
 
-def tell_owner(workspace: Workspace, text: str, *, key: str, outside: bool = False) -> None:
+def tell_owner(workspace: Workspace, text: str, *, key: str, outside: bool = False, **fields: Any) -> None:
     """Leave a message for the owner, once per key. Nothing is sent from here."""
-    post(workspace, text, key=key, outside=outside)
+    post(workspace, text, key=key, outside=outside, **fields)
 
 
 def read_queued(path: Path, kind: type[Q]) -> Q:

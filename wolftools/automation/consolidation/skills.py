@@ -75,7 +75,6 @@ def propose_skill(workspace: Workspace, draft: SkillDraft, day: str) -> None:
         warn(f"the skill {draft.name} could not be drafted: {result.output}")
         return
     text = f"From the work of {day} I drafted a skill, {draft.name}. It takes effect only if you approve it."
-    outbox.send_reply(
-        workspace, {"turn_id": f"skill-{draft.name}", "status": "pending", "text": text, "pending": [result.pending]}
-    )
+    reply = {"turn_id": f"skill-{draft.name}", "status": "pending", "text": text, "pending": [result.pending]}
+    outbox.send_reply(workspace, reply, task="Consolidation")
     mark_finished(workspace, "skills", [draft.name])

@@ -154,5 +154,7 @@ def close_slot(workspace: Workspace, entry: Entry, progress: Progress, result: S
             f'The scheduled job "{entry.name}" failed{times}: {result.text}\n\n'
             f"You will not be told again until it has worked. Try it with: wolf-cron run {entry.id}",
             key=f"failing {entry.id} {claim.time}",
+            task=entry.name,
+            verbatim=True,  # It quotes what the command printed.
         )
         progress.owner_told = True

@@ -18,7 +18,7 @@ export async function memoryChanges() {
 }
 
 function change({ summary, time, action, source, undone, edits, latest, left }, refresh) {
-  const title = summary.replace(/(^|: |^todo )[0-9a-z]{8,16}: /, (_, before) => (before === "todo " ? "To do: " : before));
+  const title = summary.replace(/(^|: )[0-9a-z]{12,16}: /, "$1").replace(/^todo \w{8}:/, "To do:"); // Ids say nothing.
   const [label, done, opposite] = undone ? ["Redo", "Redid", "Undo"] : ["Undo", "Undid", "Redo"];
 
   async function turn() {

@@ -15,7 +15,7 @@ export async function rows(load, key, describe, nothing) {
 function row(record, describe, refresh) {
   const [summary, body] = [h("summary"), h("div.body")];
   const details = h("details.row", { ontoggle: drawBody }, summary, body);
-  const control = button("button.quiet", "", () => shown.action[1]().finally(refresh));
+  const control = button("button", "", () => shown.action[1]().finally(refresh));
   const element = h("div.item", details, control);
   let shown;
 

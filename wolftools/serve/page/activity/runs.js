@@ -2,17 +2,20 @@
 
 import * as api from "../lib/api.js";
 import { confirm } from "../lib/dialogs.js";
-import { diff, empty, h } from "../lib/dom.js";
+import { empty, h } from "../lib/dom.js";
 import { redrawing } from "../lib/follow.js";
 import { money, plural, visible, when } from "../lib/format.js";
+import { patch } from "../lib/patch.js";
 import { fileLink, link, relative } from "../lib/routes.js";
 import { status } from "../lib/status.js";
 import { rows } from "./row.js";
 
 const HEARTBEAT_FILE = "brain/brainstem/heartbeat.md";
 const SERVICE_MILLISECONDS = 15_000; // Asking starts a program.
+const CAUTION = /^(The job changed|The model chose|Not on the branch|Changed too).*/gm; // Among a report's facts.
 const UNFINISHED = ["queued", "running", "pending", "interrupted"];
 
+const isDone = (step) => step.startsWith("[x]");
 const runId = ({ run_id }) => run_id;
 
 /** Only a cap ends a job's run as "limit"; any other limit fails it. */
@@ -28,7 +31,10 @@ export async function heartbeats() {
   let [service, askedAt] = [null, -Infinity];
 
   async function load() {
-    if (performance.now() - askedAt > SERVICE_MILLISECONDS) [service, askedAt] = [await api.get("service"), performance.now()];
+    if (performance.now() - askedAt > SERVICE_MILLISECONDS) {
+      service = await api.get("service");
+      askedAt = performance.now();
+    }
     const [records, { driver }] = [await api.get("schedule"), service];
     const errors = records.filter(({ type }) => type === "error").map(({ message }) => message);
     showNotices({ driver, problems: [...service.problems, ...errors] });
@@ -59,7 +65,7 @@ export function jobs() {
 }
 
 function job({ run_id, job_id, task, created, status: state, depth, tokens, cost, plan }) {
-  const progress = plan.length && `${plan.filter((step) => step.startsWith("[x]")).length} of ${plural(plan.length, "step")}`;
+  const progress = plan.length && `${plan.filter(isDone).length} of ${plural(plan.length, "step")}`;
   const spent = cost ? money(cost) : plural(tokens, "token");
 
   async function stop() {
@@ -80,10 +86,10 @@ function job({ run_id, job_id, task, created, status: state, depth, tokens, cost
 function jobDetails(run) {
   const { task, summary, reason, plan, until, check, branch, report, commits, git_status, path } = run;
   const fact = (name, ...value) => [h("dt", name), h("dd", value)];
-  const step = (text) => h(text.startsWith("[x]") ? "li.done" : "li", h("code", text.slice(0, 3)), text.slice(3));
+  const step = (text) => h(isDone(text) ? "li.done" : "li", h("code", text.slice(0, 3)), text.slice(3));
   const commit = (line) => h("li", h("code", line.split(" ", 1)), h("span", line.slice(line.indexOf(" "))));
   const checked = check ? ` ${check.passed ? "passed" : "failed"} at try ${check.runs}` : " has not run";
-  const cautions = report.split("\n\n")[1]?.match(/^(The job changed|The model chose|Not on the branch|Changed too).*/gm);
+  const cautions = report.split("\n\n")[1]?.match(CAUTION);
   return [
     h(
       "dl.facts",
@@ -97,7 +103,7 @@ function jobDetails(run) {
       commits.length && fact("History", h("ul.steps", commits.map(commit))),
     ),
     (cautions ?? []).map((caution) => h("p.warning", caution)),
-    run.diff && diff(visible(run.diff)),
+    run.diff && patch(run.diff),
     git_status.length && h("pre", git_status.join("\n")),
     h("a", { href: fileLink(path) }, relative(path)),
   ];

@@ -46,7 +46,7 @@ async function draw(name, title, response, query, signal) {
   if (!response.ok) return pane(null, h("p.problem.centred", response.message));
   const etag = response.headers.get("etag");
   const moving = isWritable && [
-    noteId(name) && button("button.quiet", "Forget", () => forgetFact(noteId(name))),
+    noteId(name) && button("button.quiet.wide-only", "Forget", () => forgetFact(noteId(name))),
     button("button.quiet", "Rename", () => renameFile(name, etag)),
     button("button.quiet", "Delete", () => deleteFile(name, folder, etag)),
   ];
@@ -59,7 +59,8 @@ async function draw(name, title, response, query, signal) {
   }
   const isMarkdown = /\.(md|markdown)$/i.test(name);
   const isPreview = isMarkdown && !query.has("line");
-  const readOnly = () => (name.startsWith("store/") ? download(new Blob([saved.bytes])) : h("small", "Read-only, keys masked"));
+  const readOnly = () =>
+    name.startsWith("store/") ? download(new Blob([saved.bytes])) : h("small", "Read-only, keys masked");
   const controls = (line) => [
     isMarkdown && h("a.button.quiet", { href: here({ line: isPreview && 1 }) }, isPreview ? "Source" : "Preview"),
     moving,

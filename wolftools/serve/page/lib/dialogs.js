@@ -24,7 +24,8 @@ export const confirm = (question, detail, label, selector = "button.danger") =>
 export function prompt(question, value, label, use, hint) {
   const input = h("input", { value, required: true, autofocus: true, ariaLabel: question });
   const forget = keepTyping(input, `${question} ${value}`);
-  const answered = ask(question, [input, hint && h("small", hint)], label, "button.primary", () => use(input.value.trim()));
+  const body = [input, hint && h("small", hint)];
+  const answered = ask(question, body, label, "button.primary", () => use(input.value.trim()));
   input.select();
   return answered.finally(forget);
 }

@@ -6,8 +6,8 @@ import { count } from "./format.js";
 export const MOST_LISTED = 10_000;
 
 /**
- * `load(limit)` gives the first records, `key` tells them apart and `make` draws one. `nothing` stands for an empty list.
- * A row whose record changes is made anew, unless `make` gave it as { element, update }.
+ * `load(limit)` gives the first records, `key` tells them apart and `make` draws one. A row whose record changes
+ * is made anew, unless `make` gave it as { element, update }. `nothing` is shown while the list is empty.
  */
 export async function pagedList(first, load, key, make, nothing) {
   const list = h("div.rows");

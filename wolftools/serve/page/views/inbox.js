@@ -6,12 +6,14 @@ import { follow, redrawing } from "../lib/follow.js";
 import { when } from "../lib/format.js";
 import { render } from "../lib/markdown.js";
 import { MOST_LISTED, pagedList } from "../lib/paged.js";
+import { patch } from "../lib/patch.js";
 import { onPulse } from "../lib/pulse.js";
 import { fileLink } from "../lib/routes.js";
 import { status } from "../lib/status.js";
 import { approvalList } from "./approvals.js";
 
 const READING_MILLISECONDS = 1000;
+const NO_CHANNEL = "no channel is set up"; // No failure, for an owner who reads everything here.
 
 export async function inboxView(route, signal) {
   const title = h("h1", { tabIndex: -1 }, "Inbox");
@@ -65,7 +67,7 @@ function message(record) {
   const showEnding = redrawing(ending, ({ files = [], to = "", error, isGone }) => [
     files.map((path) => h("p", h("a.attachment", { href: fileLink(path) }, path.split("/").pop()))),
     to.includes(":") && h("p", h("small", `Not yet sent to ${to}`)),
-    error && h("small", `It could not be sent: ${error}`),
+    error && !error.startsWith(NO_CHANNEL) && h("small", `It could not be sent: ${error}`),
     isGone && h("small", "It has left the inbox: it was sent, or discarded."),
   ]);
 
@@ -74,7 +76,14 @@ function message(record) {
     showEnding(now ?? { isGone: true });
   }
 
-  if (!verbatim) render([text]).then((rendered) => fill(body, rendered));
+  async function drawMarkdown() {
+    fill(body, await render([text]));
+    for (const code of body.querySelectorAll(".language-diff")) {
+      code.parentElement.replaceWith(...patch(code.textContent.replace(/\n+$/, "")));
+    }
+  }
+
+  if (!verbatim) drawMarkdown();
   update(record);
   const heading = h("div", task && h("b", task), h("small", time && when(time)));
   return { element: h("article.card.message", h("header", heading, mark), body, ending), update };

@@ -103,7 +103,8 @@ export async function settingsView(route, signal) {
         h("code", "wolf-config"),
         ".",
       ),
-      h("footer", problem, h("div.actions", save, discard, state, button("button.quiet.phone-only", "Sign out", signOut))),
+      h("footer", problem, h("div.actions", save, discard, state)),
+      button("button.phone-only", "Sign out", signOut),
     ),
   );
 }
@@ -119,7 +120,7 @@ function field(key, label, blank, choices) {
   function mark() {
     const draft = drafts.get(key);
     const isOvertaken = draft?.over !== undefined && draft.over !== saved;
-    const standing = isOvertaken ? "Meanwhile it was set to" : "It is still";
+    const standing = isOvertaken ? "Meanwhile it was set to" : "In force:";
     note.textContent = draft ? `Unsaved. ${standing} ${saved || input.placeholder}.` : "";
     element.classList.toggle("unsaved", Boolean(draft));
   }

@@ -33,8 +33,8 @@ export async function snapshotsView(route, signal) {
     return found;
   }
 
-  const entry = ({ name, message, time, session, tokens }) => {
-    const detail = `${when(time)} · ${session} · ${plural(tokens.total, "token")}`;
+  const entry = ({ name, message, time, session }) => {
+    const detail = `${when(time)} · ${session}`;
     return listLink(link("snapshots", name), name === nameOf(context), message || "(attachment)", detail);
   };
   const entries = await pagedList(route.name ? wantedAtFirst : LISTED, load, ({ name }) => name, entry);
