@@ -305,6 +305,14 @@ def _signal_group(leader: int, number: int) -> bool:
     return False
 
 
+def fork() -> int:
+    """On macOS, asking the system for its proxies crashes a forked process. Python asks unless a variable names any."""
+    pid = os.fork()
+    if not pid and sys.platform == "darwin":
+        os.environ["no_proxy"] = os.environ.get("no_proxy") or os.environ.get("NO_PROXY") or "localhost"
+    return pid
+
+
 class Worker:
     """A function in a forked process, which cannot outlive its parent or take it down.
 
@@ -317,7 +325,7 @@ class Worker:
         sys.stdout.flush()
         sys.stderr.flush()
         self._started = time.monotonic()
-        self._pid = os.fork()
+        self._pid = fork()
         if not self._pid:
             _live(function, *lifeline)
         os.close(held_by_child)

@@ -2,6 +2,7 @@
 
 import os
 import stat
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -13,6 +14,7 @@ from typing import Any, ParamSpec, TypeVar
 MAX_LINKS = 40
 MAX_KEPT_PATHS = 1024
 MAX_SHARED_DEPTH = 30  # Each folder on the way takes a level of recursion.
+_PRIVATE_ON_MACOS = ("Desktop", "Documents", "Downloads", "Library", "Movies", "Music", "Pictures")
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -69,6 +71,14 @@ def paths_in(folder: Path, names: Iterable[str]) -> list[Path]:
 @once_per_look
 def home_folder() -> Path:
     return as_path(str(Path.home()))
+
+
+def needs_consent(folder: str) -> bool:
+    """Whether macOS shows a privacy dialog to a program that looks inside. No walk enters one that was not named."""
+    if sys.platform != "darwin":
+        return False
+    parent, name = os.path.split(folder)
+    return folder == "/Volumes" or (name in _PRIVATE_ON_MACOS and real(parent) == real(home_folder()))
 
 
 def real(path: Path | str) -> Path:

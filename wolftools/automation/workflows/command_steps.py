@@ -13,7 +13,7 @@ from shlex import join
 
 from wolftools.automation.workflows.runlog import RUN_VARIABLE, RunLog, Step
 from wolftools.base import limits
-from wolftools.base.child import PIPE_BYTES, follow
+from wolftools.base.child import PIPE_BYTES, follow, fork
 from wolftools.base.errors import WolfError
 from wolftools.base.jsontext import Json
 from wolftools.base.text import clip
@@ -32,7 +32,7 @@ def become_step(argv: Sequence[str], name: str | None = None) -> None:
     if step.ending:
         os._exit(_replay(step.ending))
     reader, writer = os.pipe()
-    if child := os.fork():
+    if child := fork():
         os.close(writer)
         os._exit(_record(run, step, child, reader))
     os.dup2(writer, 1)

@@ -11,7 +11,18 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from wolftools.base.paths import MAX_LINKS, as_path, entry_names, home_folder, links_in, paths_in, real, walk, within
+from wolftools.base.paths import (
+    MAX_LINKS,
+    as_path,
+    entry_names,
+    home_folder,
+    links_in,
+    needs_consent,
+    paths_in,
+    real,
+    walk,
+    within,
+)
 from wolftools.tools.gate.home import CREDENTIALS, Home, all_workspaces, is_hidden_name
 from wolftools.workspace.env_files import ENV_NAME, tracked_secrets
 from wolftools.workspace.paths import Workspace
@@ -110,12 +121,14 @@ class SecretFiles:
 
     @cached_property
     def _inodes(self) -> set[int] | None:
-        """None if there are too many files to tell."""
+        """None if there are too many files to tell, or macOS would ask about them."""
         opened = set(map(str, self.home.open_places))
         tops = [*self.places, *self.home.closed_elsewhere]
         tops += [self.home.root / name for name in entry_names(self.home.root) if is_hidden_name(name)]
         inodes = set()
         for top in (top for top in tops if str(top) not in opened and not os.path.islink(top)):
+            if needs_consent(str(top)):
+                return None
             with suppress(OSError):
                 inodes.add(top.stat().st_ino)
             for entry in walk(top, lambda folder: folder.path not in opened):

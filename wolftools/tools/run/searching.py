@@ -10,7 +10,7 @@ from pathlib import Path
 
 from wolftools.base.ignoring import NEVER_WANTED, Rules, is_ignored, rules_above, rules_in
 from wolftools.base.limits import MEGABYTE
-from wolftools.base.paths import within
+from wolftools.base.paths import needs_consent, within
 from wolftools.base.replacing import nearest_lines
 from wolftools.base.saved import Saved
 from wolftools.tools.gate.home import all_workspaces
@@ -33,6 +33,7 @@ class Search:
         self._private = all_workspaces(self._workspace) if call.guest else []
         self._cwd = Path(os.path.realpath(call.cwd))
         self._large = 0
+        self._passed_over: list[str] = []
 
     def may_show(self, path: Path) -> bool:
         return not (self._secrets.why(path) or any(within(path, root) for root in self._private))
@@ -60,6 +61,8 @@ class Search:
                 break
         if self._large:
             notes.append(f"[{self._large} over {MAX_FILE_BYTES // MEGABYTE} MB went unsearched; use grep]")
+        if self._passed_over:
+            notes.append(f"[macOS keeps {', '.join(self._passed_over)} private; name one as the path to search it]")
         nothing = f"no line or file name in {top} matches (ignored files and secrets are not searched)"
         if fault := _fault(pattern):
             nothing += f". It was taken as plain text, since it is no Python regular expression: {fault}"
@@ -73,6 +76,8 @@ class Search:
         for entry in entries:
             if entry.is_file(follow_symlinks=False) and not is_ignored(entry.path, rules):
                 yield entry.path
+            elif needs_consent(entry.path):
+                self._passed_over.append(entry.name)
             elif entry.is_dir(follow_symlinks=False) and entry.name not in NEVER_WANTED:
                 wanted = not is_ignored(f"{entry.path}/", rules) and not os.path.exists(f"{entry.path}/pyvenv.cfg")
                 if wanted and self.may_show(Path(entry.path)):

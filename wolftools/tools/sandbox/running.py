@@ -8,7 +8,6 @@ import sys
 from collections.abc import Collection
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
-from tempfile import mkdtemp
 from typing import TYPE_CHECKING, Any
 
 from wolftools.base.child import Child, wait_for_group
@@ -27,7 +26,7 @@ from wolftools.tools.sandbox.enter import LEFT_RUNNING, STARTED
 from wolftools.tools.sandbox.loopback import Loopback
 from wolftools.tools.sandbox.plan import Network, Plan
 from wolftools.tools.sandbox.programs import StagedPrograms
-from wolftools.tools.sandbox.seatbelt import seatbelt_command
+from wolftools.tools.sandbox.seatbelt import new_temporary_folder, seatbelt_command
 from wolftools.tools.sandbox.survey import Survey
 from wolftools.tools.sandbox.sweeper import Sweeper, doubt, sweep_after_the_killed
 from wolftools.tools.sandbox.view import is_shown, view_of
@@ -131,7 +130,7 @@ class Sandbox:
     ) -> Child:
         """Start a program in it. With `linger`, what is left of its group once it exits gets that long to end."""
         if sys.platform == "darwin":
-            self._temporary, self._reported = real(mkdtemp(prefix="wolf-sandbox-")), STARTED
+            self._temporary, self._reported = new_temporary_folder(), STARTED
             wrapper = seatbelt_command(self._plan, self._survey, self._view, self._temporary)
             child = Child([*wrapper, *argv], folder, environment, **options)
         else:
@@ -253,8 +252,9 @@ class Sandbox:
         missed += [path for path, access in self._view.items() if access == "hidden" and path.name in denied]
         notes = []
         if looked_in:
+            cause = "private or too large" if sys.platform == "darwin" else "too large"
             notes.append(
-                f"the sandbox hid {some_of(sorted(map(str, looked_in)))}, as too large to check for secrets; "
+                f"the sandbox hid {some_of(sorted(map(str, looked_in)))}, as {cause} to check for secrets; "
                 f"name the part that you need in the command, or {ASK_FOR_MORE}"
             )
         if missed:

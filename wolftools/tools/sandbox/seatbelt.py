@@ -4,8 +4,12 @@ Of two rules that match, the later wins. Paths are passed as parameters, so none
 """
 
 import re
+from contextlib import suppress
 from pathlib import Path
+from shutil import copyfile
+from tempfile import mkdtemp
 
+from wolftools.base.paths import real
 from wolftools.tools.gate.project_files import GUARDED_NAMES
 from wolftools.tools.sandbox.engine import SEATBELT
 from wolftools.tools.sandbox.plan import Plan
@@ -13,6 +17,8 @@ from wolftools.tools.sandbox.survey import Survey
 from wolftools.tools.sandbox.view import Access
 
 # No rule allows the network, and that covers Unix sockets too.
+# Nor may it ask dirhelper or opendirectoryd.membership for the user's own temporary folder, so mktemp takes TMPDIR.
+# To open that folder would open xcrun's cache, which tells Apple's git what to run, outside the sandbox too.
 _BASE = """\
 (version 1)
 (deny default)
@@ -22,6 +28,17 @@ _BASE = """\
 (deny sysctl-read (sysctl-name-prefix "kern.procargs"))
 (allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo"))
 (allow file-write-data file-ioctl (literal "/dev/null") (literal "/dev/ptmx") (subpath "/dev/fd"))"""
+
+XCRUN_CACHE = "xcrun_db"
+# Each variable, with its place in the temporary folder. Scripts for macOS expect a slash at the end of TMPDIR.
+_MOVED = {
+    "TMPDIR": "",
+    "TMPPREFIX": "zsh",
+    "xcrun_db": XCRUN_CACHE,
+    "XDG_CACHE_HOME": "cache",
+    "npm_config_cache": "npm",
+    "GOCACHE": "go",
+}
 
 
 def seatbelt_command(plan: Plan, survey: Survey, view: dict[Path, Access], temporary: Path) -> list[str]:
@@ -53,9 +70,17 @@ def seatbelt_command(plan: Plan, survey: Survey, view: dict[Path, Access], tempo
     rules += [f"(deny file-read-data file-write* {at(path)})" for path in sorted(survey.hidden)]
     # No mount can put a job's copy in their place, and its check must not pass by running their code.
     rules += [f"(deny file-read-data {at(path)})" for path in plan.originals]
-    moved = [f"TMPDIR={temporary}", f"XDG_CACHE_HOME={temporary}/cache", f"npm_config_cache={temporary}/npm"]
+    moved = [f"{variable}={temporary}/{name}" for variable, name in _MOVED.items()]
     defined = [f"-D{name}={path}" for path, name in parameters.items()]
-    return [SEATBELT, "-p", "\n".join(rules), *defined, "--", "/usr/bin/env", *moved, f"GOCACHE={temporary}/go"]
+    return [SEATBELT, "-p", "\n".join(rules), *defined, "--", "/usr/bin/env", *moved]
+
+
+def new_temporary_folder() -> Path:
+    """With a copy of xcrun's cache, without which Apple's git would first start xcodebuild, each time."""
+    folder = real(mkdtemp(prefix="wolf-sandbox-"))
+    with suppress(OSError):
+        copyfile(folder.parent / XCRUN_CACHE, folder / XCRUN_CACHE)
+    return folder
 
 
 def _in_any_case(name: str) -> str:

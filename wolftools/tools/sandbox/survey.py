@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection
 from pathlib import Path
 
-from wolftools.base.paths import as_path, is_under, links_to, real, walk
+from wolftools.base.paths import as_path, is_under, links_to, needs_consent, real, walk
 from wolftools.base.remade import is_remade
 from wolftools.tools.gate.home import is_hidden_name
 from wolftools.tools.gate.project_files import GUARDED_NAMES, run_by_git
@@ -110,6 +110,9 @@ class Survey:
 
     def _is_worth_searching(self, folder: os.DirEntry[str]) -> bool:
         if folder.path in self._done or folder.name == ".git" or is_remade(folder.path):
+            return False
+        if needs_consent(folder.path) and Path(folder.path) not in self.opened:
+            self.unsearched.add(Path(folder.path))
             return False
         return self._can_be_searched(folder.path)
 
