@@ -175,6 +175,15 @@ def test_the_proxy_passes_only_what_is_allowed_and_what_it_fetches_taints(projec
     assert own.output.startswith("ref: ") and not own.outside
 
 
+def test_a_server_that_is_not_up_refuses_curl_though_a_local_index_is_allowed(project, index, monkeypatch):
+    monkeypatch.setenv("http_proxy", f"http://{index.host}")  # The owner's own.
+    allow(project, index.host, f"localhost:{index.server_port}")
+    fetch = f"{sys.executable} -c \"from urllib.request import urlopen; urlopen('http://{index.host}/beside')\""
+    command = f"curl -s 127.0.0.1:5000; echo ended $?; curl -s http://localhost:5000/a; echo ended $?; {fetch}"
+    assert project.call("shell_exec", {"command": command}).output.count("ended 7") == 2
+    assert index.asked == ["/beside"]
+
+
 def test_a_tainted_turn_bars_the_whole_project_until_the_owner_approves(project, index):
     allow(project, index.host)
     fetch, questions = {"command": f"curl -s {index.host}"}, []

@@ -47,6 +47,7 @@ class NetworkUse:
     indexes: list[str] = field(default_factory=list)  # What only a package manager fetches from.
     variables: dict[str, str] = field(default_factory=dict)  # Settings from files that the sandbox hides.
     programs: list[Path] = field(default_factory=list)  # Folders on PATH that it installs into.
+    fetches_own_only: bool = False  # Its curl and wget plainly name the project's own servers, and nothing else.
 
 
 def network_use(
@@ -66,6 +67,8 @@ def network_use(
     if any(_CARGO_BUILD.match(" ".join(command.words)) for command in line.commands):
         with suppress(_MustLeave, ValueError):  # Its cache does not last, so it fetches its packages as it builds.
             use.indexes += _hosts_of(_cargo_urls(project))
+    fetches = [words for words, _ in invocations if os.path.basename(words[0]) in _FETCHERS]
+    use.fetches_own_only = bool(fetches) and not any(_may_need_proxy(words, allowed + use.hosts) for words in fetches)
     installs = [words for words, _ in invocations if os.path.basename(words[0]) not in _FETCHERS]
     others = " ".join(word for command in line.commands if command.words not in installs for word in command.words)
     use.indexes = [host for host in use.indexes if host not in others]
@@ -99,6 +102,16 @@ def _fetched(words: list[str], allowed: list[str]) -> list[str]:
     if not (hosts or names_loopback):
         raise _MustLeave
     return hosts
+
+
+def _may_need_proxy(words: list[str], allowed: list[str]) -> bool:
+    for word in words[1:]:
+        if re.search(r":\$", word):  # The port is not known.
+            return True
+        with suppress(ValueError):
+            if covers(allowed, *_with_port(word if "://" in word else f"http://{word}")):
+                return True
+    return False
 
 
 def _hosts_of(urls: list[str]) -> list[str]:

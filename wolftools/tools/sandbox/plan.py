@@ -41,6 +41,7 @@ class Network(Struct):
     indexes: list[str] = []  # What comes from these hosts does not taint.
     variables: dict[str, str] = {}
     programs: list[str] = []  # Guarded folders that an install may add its scripts to.
+    fetches_own_only: bool = False
 
 
 class Plan(Struct):
@@ -144,6 +145,7 @@ def _network(workspace: Workspace, caller: Caller, findings: Findings, project: 
         indexes=use.indexes,
         variables=use.variables,
         programs=_resolved(use.programs),
+        fetches_own_only=use.fetches_own_only,
     )
 
 

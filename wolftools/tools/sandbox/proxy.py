@@ -30,6 +30,7 @@ CONNECT_SECONDS = 30
 
 _FIRST_LINE = re.compile(r"([A-Z]+) ([!-~]+) (HTTP/1\.[01])")
 _FOR_THE_PROXY = ("proxy-authorization", "proxy-connection", "connection")
+_SEEN_BY_CURL = ("http_proxy", "all_proxy", "ALL_PROXY")
 
 
 class _Refused(Exception):
@@ -86,7 +87,12 @@ class Proxy:
         allowed = {host_and_port(host)[0] for host in self._hosts()}
         direct = ",".join(name for name in LOOPBACK_NAMES if name not in allowed)
         found = {"http_proxy": url, "https_proxy": url, "all_proxy": url, "no_proxy": direct}
-        return found | {name.upper(): value for name, value in found.items()}
+        found |= {name.upper(): value for name, value in found.items()}
+        if self._network.fetches_own_only and not allowed.isdisjoint(LOOPBACK_NAMES):
+            # A proxy cannot refuse a connection that it has taken, and no_proxy cannot except a port. Unlike other
+            # programs, curl and wget ignore HTTP_PROXY, so with that alone they find a closed port closed.
+            return {name: value for name, value in found.items() if name not in _SEEN_BY_CURL}
+        return found
 
     def close(self) -> None:
         self._is_closed = True

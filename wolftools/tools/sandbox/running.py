@@ -51,6 +51,7 @@ _LOOPBACK = re.compile(r"\blocalhost\b|\b127\.0\.0\.1\b|\b0\.0\.0\.0\b|\[::1\]")
 _MISSING = re.compile(r"no such file|not found|does not exist|\bENOENT\b|can(?:no|')t open", re.IGNORECASE)
 _DENIED = re.compile(r"([^\s'\":]+)['\"]?: Permission denied")
 _SEEING_THE_MACHINE = {"ps", "pgrep", "pidof", "top", "lsof", "ss", "netstat", "ip", "ifconfig", "who", "mount"}
+_OWNERS_PROXY = ("http_proxy", "all_proxy")
 # Otherwise bubblewrap would die of a request to end, and the command with it, before it could tidy up.
 _IGNORING_TERM = ("/bin/sh", "-c", 'trap "" TERM; exec "$@"', "sh")
 ASK_FOR_MORE = "call again with unconfined: true, which asks the owner"
@@ -139,7 +140,8 @@ class Sandbox:
             copies = {staged.folder: staged.copy for staged in self._staged}
             if self._plan.network:
                 # The owner's proxy is out of reach from here, and must not be tried for the project's own servers.
-                direct = environment | dict.fromkeys(("no_proxy", "NO_PROXY"), ",".join(LOOPBACK_NAMES))
+                ours = {name: value for name, value in environment.items() if name.lower() not in _OWNERS_PROXY}
+                direct = ours | dict.fromkeys(("no_proxy", "NO_PROXY"), ",".join(LOOPBACK_NAMES))
                 environment = direct | self._plan.network.variables | (self._proxy.variables if self._proxy else {})
             entering, namespaces = self._loopback.entering(self._engine) if self._loopback else ([], [])
             settings["namespaces"] = namespaces
