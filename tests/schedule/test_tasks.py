@@ -8,7 +8,7 @@ import threading
 import pytest
 from support.home import Home, wait_for
 from support.model_server import Failure, Reply, call
-from support.scheduling import outbox, schedule, sent, tick
+from support.scheduling import listed, outbox, schedule, sent, tick
 
 DUE = "2090-01-01T08:00"
 
@@ -91,3 +91,18 @@ def test_one_of_two_synced_machines_runs_the_schedule(wolf, tmp_path_factory):
         sync(laptop, wolf)
         times = ("2090-01-01T09:00", "2090-01-02T08:00")
         assert (tick(wolf, *times), tick(laptop, *times)) == ([], ran)
+
+
+def test_a_restored_workspace_says_everywhere_that_its_schedule_has_stopped(wolf):
+    schedule(wolf, "## Hello | Daily (08:00)\nrun: echo hello\n")
+    tick(wolf, "2090-01-01T07:00")
+    backup = wolf.workspace.rename(wolf.path / "backup")
+    shutil.copytree(backup, wolf.workspace, symlinks=True)
+    for command in ("wolf status", "wolf-cron list", "wolf-service status", "wolf-doctor"):
+        done = wolf.sh(command, status=None)
+        assert "restored from a backup" in done.out + done.err, command
+    assert (listed(wolf)["hello"]["status"], listed(wolf)["hello"]["next"]) == ("elsewhere", None)
+    assert not tick(wolf, DUE) and "restored from a backup" in sent(wolf)[0]
+    wolf.run("wolf-service", "install", "--cron")
+    assert tick(wolf, "2090-01-01T09:00", "2090-01-02T08:00") == [("hello", "succeeded")]
+    assert not wolf.run("wolf-cron", "list").err

@@ -18,6 +18,7 @@ from wolftools.automation.schedule.entries import (
     result_record,
 )
 from wolftools.automation.schedule.idle import is_idle
+from wolftools.automation.schedule.ownership import schedule_elsewhere
 from wolftools.automation.schedule.reminders import (
     cancel_reminder,
     check_reminder,
@@ -63,6 +64,8 @@ def list_(reminders: bool, now: str | None) -> None:
     width = max((len(record["id"]) for record in records), default=0)
     for record in records:
         show(record, _schedule_line(record, width))
+    if not reminders and (elsewhere := schedule_elsewhere(workspace)):
+        complain(str(elsewhere))
     for problem in problems:
         show(error_record("wolf-cron", problem, {}), "")
         complain(str(problem))

@@ -103,7 +103,7 @@ def _show_status(workspace: Workspace, found: Status) -> None:
     lines = [f"{unit.state:<10} {unit.name}" for unit in found.units]
     problems = [f"{unit.name} {unit.problem} (more in {unit.log})" for unit in found.unwell]
     show(_record(workspace, found), "\n".join([summary, *lines, *problems]))
-    for problem in timers.orphans():
+    for problem in filter(None, [ownership.schedule_elsewhere(workspace), *timers.orphans()]):
         complain(str(problem))
     if found.driver == "systemd" and not systemd.is_lingering():
         complain("the units stop when you log out; keep them going with: loginctl enable-linger")

@@ -2,8 +2,9 @@
 
 from wolftools.agent.reports import cost_text, short_paths, waiting_line
 from wolftools.automation.schedule.entries import coming_heartbeats
+from wolftools.automation.schedule.ownership import schedule_elsewhere
 from wolftools.base.jsontext import Json
-from wolftools.cli.common import chosen_workspace, show
+from wolftools.cli.common import chosen_workspace, complain, show
 from wolftools.models.spending.ledger import counted, entries, ledger_file, report
 from wolftools.records.pipe import new_record
 from wolftools.service.timers import service_status
@@ -31,6 +32,8 @@ def show_status() -> None:
         next=coming and {"name": coming["name"], "time": coming["next"]},
     )
     show(record, "\n".join(f"{name:<11}{value}" for name, value in _facts(record).items()))
+    if elsewhere := schedule_elsewhere(workspace):
+        complain(str(elsewhere))
 
 
 def _facts(record: Json) -> dict[str, str]:

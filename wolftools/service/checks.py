@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 from wolftools.automation.integration import probe_integration
 from wolftools.automation.schedule.claims import FAILURES, gist
 from wolftools.automation.schedule.entries import coming_heartbeats
+from wolftools.automation.schedule.ownership import schedule_elsewhere
 from wolftools.automation.workflows import problems as flows
 from wolftools.base.control import Control
 from wolftools.base.errors import WolfError, from_os_error
@@ -309,7 +310,7 @@ def _heartbeat(workspace: Workspace) -> Iterator[Finding]:
             yield Finding("warn", f"{record['id']} failed last time: {why}", f"try it: wolf-cron run {record['id']}")
         elif record["status"] == "limit":
             yield Finding("warn", f"{record['id']} was stopped last time: {record['result']}")
-        elif record["schedule"].lower().startswith("once") and not record["next"] and not record["last"]:
+        elif record["schedule"].lower().startswith("once") and not (record["next"] or record["status"]):
             yield Finding("warn", f"{record['id']} was first seen after its time", "give it a later time, or delete it")
     if not shutil.which("git"):
         yield Finding("fail", "git is not on PATH, so no job can run", "install git")
@@ -336,7 +337,7 @@ def _timers(workspace: Workspace) -> Iterator[Finding]:
         yield Finding("warn", "no timer runs schedules, reminders or consolidation", "run: wolf-service install")
     for unit in status.unwell:
         yield Finding("fail", f"{unit.name} {unit.problem}", f"read {unit.log}, then run: wolf-service install")
-    yield from (Finding.of(problem, "warn") for problem in orphans())
+    yield from (Finding.of(problem, "warn") for problem in (schedule_elsewhere(workspace), *orphans()) if problem)
     if status.driver and (names := shell_only_keys(workspace)):
         yield Finding("warn", f"timers do not see {', '.join(names)}", f"add it to {workspace.secrets_file}")
     if status.driver and status.driver != "foreground":

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from datetime import datetime
+from math import inf
 
 from wolftools.automation.jobs.runs import current_run, job_of
 from wolftools.automation.jobs.terms import slug
@@ -16,6 +17,7 @@ from wolftools.automation.schedule.claims import (
     running_lock,
 )
 from wolftools.automation.schedule.heartbeat import Entry, parse_heartbeat, switched_off
+from wolftools.automation.schedule.ownership import schedule_elsewhere
 from wolftools.automation.schedule.reminders import Reminder, delete_reminder, load_reminders
 from wolftools.automation.schedule.slots import parse_schedule
 from wolftools.base.conflicts import resolved
@@ -118,11 +120,14 @@ def coming_heartbeats(workspace: Workspace, now: datetime | None = None) -> tupl
     moment = (now or workspace.now()).timestamp()
     entries, problems = load_entries(workspace)
     claims = read_claims(workspace)  # A copy: listing claims nothing.
-    timed = []
+    timed, elsewhere = [], schedule_elsewhere(workspace)
     for entry in entries:
         progress = progress_of(entry, claims, moment, moment)
-        slot = next_slot(entry, progress, workspace.timezone)
-        timed.append((slot or float("inf"), _record(workspace, entry, progress, slot)))
+        if elsewhere and not entry.reminder:
+            timed.append((inf, _record(workspace, entry, progress, None) | {"status": "elsewhere"}))
+        else:
+            slot = next_slot(entry, progress, workspace.timezone)
+            timed.append((slot or inf, _record(workspace, entry, progress, slot)))
     return [record for _, record in sorted(timed, key=lambda pair: pair[0])], problems
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from wolftools.automation.schedule.idle import owners_folder
 from wolftools.base.birth import birthmark
+from wolftools.base.errors import WolfError
 from wolftools.base.state import State, load_cache, save_state
 from wolftools.base.text import one_line
 from wolftools.workspace.paths import Workspace, entries
@@ -21,21 +22,33 @@ class _Claim(State):
 
 
 def owns_timers(workspace: Workspace) -> bool:
-    """The first machine to tick does, until another takes over. One that does not says so, once."""
+    """The first machine to tick does, until another takes over. One that does not keeps saying so."""
     claims = _claims(workspace)
     if not claims:
         take_over(workspace)
         return True
-    if claims[0] == _own_claim(workspace):
-        return True
-    claim = load_cache(claims[0], _Claim)
-    tell_owner(
-        workspace,
-        f"Another machine, {one_line(claim.host, 80) if claim else claims[0].stem}, runs this workspace's schedule, "
-        "so this one runs only its own reminders. To run it here instead: wolf-service install",
-        key=f"timers {claims[0].stem}",
+    problem = schedule_elsewhere(workspace)
+    if problem:
+        # Under this very host name it is more likely a backup, whose schedule runs nowhere, than a second machine.
+        period = "%F" if _host(claims[0]) == os.uname().nodename else "%G-%V"
+        tell_owner(workspace, f"Note: {problem}", key=f"timers {claims[0].stem} {workspace.now():{period}}")
+    return not problem
+
+
+def schedule_elsewhere(workspace: Workspace) -> WolfError | None:
+    """Why this copy of the workspace runs only its own reminders, if that is so."""
+    claims = _claims(workspace)
+    if not claims or claims[0] == _own_claim(workspace):
+        return None
+    return WolfError(
+        "heartbeat.md, due items and consolidation do not run here, as they belong to another copy of this workspace, "
+        f"on {one_line(_host(claims[0]), 80)}",
+        fix="if this one was restored from a backup, or is to take over, run: wolf-service install",
     )
-    return False
+
+
+def _host(claim: Path) -> str:
+    return (load_cache(claim, _Claim) or _Claim(claim.stem)).host
 
 
 def take_over(workspace: Workspace) -> None:

@@ -12,6 +12,7 @@ from wolftools.automation.jobs.cancel import cancel_for_owner
 from wolftools.automation.jobs.report import DIFF_FILE
 from wolftools.automation.jobs.runs import list_runs, run_record
 from wolftools.automation.schedule.entries import coming_heartbeats
+from wolftools.automation.schedule.ownership import schedule_elsewhere
 from wolftools.automation.workflows import runlog
 from wolftools.base.diffs import unified
 from wolftools.base.errors import InputError, WolfError
@@ -52,7 +53,10 @@ def schedule(call: ApiRequest) -> list[Json]:
 
 def service(call: ApiRequest) -> Json:
     status = service_status(call.workspace)
-    return new_record("service", driver=status.driver, problems=[f"{u.name} {u.problem}" for u in status.unwell])
+    problems = [f"{unit.name} {unit.problem}" for unit in status.unwell]
+    if elsewhere := schedule_elsewhere(call.workspace):
+        problems.append(str(elsewhere))
+    return new_record("service", driver=status.driver, problems=problems)
 
 
 def jobs(call: ApiRequest) -> list[Json]:
