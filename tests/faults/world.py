@@ -21,6 +21,7 @@ class World:
         self.breakages = []  # Each spoils one answer of the model.
         self.replies = []  # What it says next, in place of "Done."
         self.calls = {}  # Made once, for the message that holds the token.
+        self.skills = {}  # What consolidation drafts, for the day that holds the token.
         self.kept = {}  # Whatever a scenario sets up once for each workspace.
         self._serial = count(1)
         server.default = self._answer
@@ -53,7 +54,8 @@ class World:
         if "Known facts:" in whole:
             token = TOKEN.findall(last)[-1]
             fact = {"text": f"The gate code is {token}", "file": "technical", "topic": "", "entry": 1, "replaces": ""}
-            return Reply(json.dumps({"summary": [f"Summary of {token}"], "facts": [fact]}))
+            skills = self.skills.get(token, [])
+            return Reply(json.dumps({"summary": [f"Summary of {token}"], "facts": [fact], "skills": skills}))
         if not body.get("tools") or "Write a summary" in last:
             return Reply("They ran many errands.")
         for token in self.calls.keys() & TOKEN.findall(last):
