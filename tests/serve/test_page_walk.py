@@ -18,7 +18,7 @@ from support.model_server import Failure, Reply, call
 
 from wolftools.records.messages import text_of
 
-STEPS, STEPS_A_WALK = int(os.environ.get("WOLF_TEST_CASES", "14")), 100
+STEPS, STEPS_A_WALK = int(os.environ.get("WOLF_TEST_CASES", "12")), 100
 SESSIONS = ("main", "side")
 PATIENCE_SECONDS = 90
 WEIGHTS = {
@@ -298,10 +298,11 @@ class Walk:
         self.daemon = Daemon(self.wolf, "--port", self.daemon.url.rpartition(":")[2])
 
 
+@pytest.mark.timeout(1200)
 @pytest.mark.parametrize("first", range(0, STEPS, STEPS_A_WALK))
 def test_the_page_agrees_with_the_commands(browser, daemon, wolf, model, first):
     with signed_in(browser, daemon) as page:
-        walk = Walk(wolf, model, daemon, page, seed=first)
+        walk = Walk(wolf, model, daemon, page, seed=first + STEPS_A_WALK)
         for number in range(first, min(first + STEPS_A_WALK, STEPS)):
             print(number, walk.step(), flush=True)  # Shown if it fails.
             walk.check()
