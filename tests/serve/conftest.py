@@ -17,3 +17,11 @@ def shared(tmp_path_factory):
         home.configure(serve={"hosts": ["agent.example"]})
         with Daemon(home) as daemon:
             yield daemon
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from support.browser import chromium  # Only the page's tests need Playwright.
+
+    with chromium() as browser:
+        yield browser

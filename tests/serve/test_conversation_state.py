@@ -82,6 +82,7 @@ def test_a_kill_during_an_approved_command_is_told_to_the_owner_and_the_model(da
 def test_a_failure_after_an_approval_stays_and_only_one_client_carries_on(daemon, wolf, model):
     model.script(running("echo done | tee -a made"), "May I?", Failure(401, "bad key"))
     (approval,) = daemon.turn("make it")["pending"]
+    wolf.write("store/checkpoints/checkpoints.db", "damaged " * 50)  # That keeps no approved call from running.
     daemon.post(f"/api/approvals/{approval}", 502, choice="once")
     last = state(daemon)["entries"][-1]
     assert (last["approval"]["outcome"], last["approval"]["failure"]["status"]) == ("success", "failed")

@@ -6,7 +6,7 @@ from datetime import timedelta
 
 import pytest
 from playwright.sync_api import expect
-from support.browser import chromium, needs_chromium, press, say, signed_in, visit
+from support.browser import needs_chromium, press, say, signed_in, visit
 from support.daemon import Daemon
 from support.home import wait_for
 from support.model_server import Failure, Reply, call
@@ -16,12 +16,6 @@ from wolftools.tools.approvals import expire_approvals
 from wolftools.workspace.paths import Workspace
 
 pytestmark = needs_chromium
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
 
 
 @pytest.fixture

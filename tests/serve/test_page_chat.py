@@ -5,7 +5,7 @@ import threading
 
 import pytest
 from playwright.sync_api import expect
-from support.browser import another_tab, chromium, needs_chromium, press, say, signed_in
+from support.browser import another_tab, needs_chromium, press, say, signed_in
 from support.model_server import Failure, Raw, Reply, call, sse
 
 PASTE_PICTURE = """async (box) => {
@@ -17,12 +17,6 @@ PASTE_PICTURE = """async (box) => {
 }"""
 
 pytestmark = needs_chromium
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
 
 
 @pytest.fixture

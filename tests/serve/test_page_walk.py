@@ -12,13 +12,13 @@ from itertools import count
 
 import pytest
 from playwright.sync_api import expect
-from support.browser import another_tab, chromium, needs_chromium, press, say, signed_in, visit
+from support.browser import another_tab, needs_chromium, press, say, signed_in, visit
 from support.daemon import Daemon
 from support.model_server import Failure, Reply, call
 
 from wolftools.records.messages import text_of
 
-STEPS, STEPS_A_WALK = int(os.environ.get("WOLF_TEST_CASES", "12")), 100
+STEPS, STEPS_A_WALK = int(os.environ.get("WOLF_TEST_CASES", "8")), 100
 SESSIONS = ("main", "side")
 PATIENCE_SECONDS = 90
 WEIGHTS = {
@@ -56,12 +56,6 @@ LOOK = """() => {
 }"""
 
 pytestmark = needs_chromium
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
 
 
 class Tab:

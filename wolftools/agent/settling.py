@@ -1,5 +1,6 @@
 """Settling a pending call, and carrying on whatever waited for it: a job's run, or a conversation."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 from msgspec import structs
@@ -95,11 +96,8 @@ def _settle(workspace: Workspace, claim: Claim, turn: TurnOptions) -> Json:
         reply = take_turn(workspace, request, replace(turn, allow=caller.allow), turn_id)
         ending = {"status": reply.status, "code": reply.code, "reason": reply.reason}
     except WolfError as error:
-        ending = {
-            "status": "stopped" if error.code == "stopped" else "failed",
-            "code": error.code,
-            "reason": str(error),
-        }
+        status = "stopped" if error.code == "stopped" else "failed"
+        ending = {"status": status, "code": error.code, "reason": str(error)}
         raise
     finally:
         _keep_result(workspace, settled, turn_id, ending)
@@ -110,9 +108,10 @@ def _settle(workspace: Workspace, claim: Claim, turn: TurnOptions) -> Json:
 
 def _caller_now(workspace: Workspace, caller: Caller, next_turn: str) -> Caller:
     """Changes that joined a turn which has been undone would read as undone too, and could never be."""
-    checkpoints = list_checkpoints(workspace, caller.session)
-    if any(each["turn_id"] == caller.turn_id and each["undone"] for each in checkpoints):
-        return replace(caller, turn_id=next_turn)
+    with suppress(WolfError):  # It may have been asked about for the very reason that no checkpoint can be kept.
+        checkpoints = list_checkpoints(workspace, caller.session)
+        if any(each["turn_id"] == caller.turn_id and each["undone"] for each in checkpoints):
+            return replace(caller, turn_id=next_turn)
     return caller
 
 

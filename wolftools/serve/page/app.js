@@ -1,5 +1,6 @@
 // The frame around the views: it shows the one that the address names.
 
+import { advised } from "./chat/advice.js";
 import * as api from "./lib/api.js";
 import { toast } from "./lib/dialogs.js";
 import { h, hasKeyboard } from "./lib/dom.js";
@@ -91,7 +92,7 @@ addEventListener("storage", () => header.hidden === api.hasToken() && showView()
 // So that no click handler needs a catch of its own.
 addEventListener("unhandledrejection", (event) => {
   event.preventDefault();
-  if (event.reason.name !== "AbortError" && event.reason.status !== 401) toast(event.reason.message);
+  if (event.reason.name !== "AbortError" && event.reason.status !== 401) toast(advised(event.reason.message));
 });
 // A button often goes with what it acted on, which must not send the keyboard back to the top of the page.
 let focused;
