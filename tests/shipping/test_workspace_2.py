@@ -96,6 +96,7 @@ def test_its_matrix_chat_carries_on_from_the_question_that_it_sent(old, server, 
         ann.say(room, "yes please")
         old.configure(integrations={"matrix": {"homeserver": homeserver.url, "owner": ann.id}})
         (old.path / "notes").mkdir()  # Its source, or a warning would come first.
+        (old.path / "notes/paint.md").write_text("Linseed oil.\n")
         server.script("Renewed.")
         old.start("wolf-integration", "run")
         assert ann.heard(room, bot, 2)[1]["content"]["body"] == "Renewed."
