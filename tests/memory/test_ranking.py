@@ -80,3 +80,48 @@ def test_an_index_of_an_earlier_version_is_rebuilt(wolf):
         database.execute("ALTER TABLE passages DROP COLUMN closing")
     wolf.write("brain/cortex.db-seal", "3 fts5 writing\n")
     assert recalled(wolf, "встреча") == ["Записался на встречу"]
+
+
+def test_a_message_is_known_by_its_opening_and_a_rule_by_one_word(wolf):
+    filler = "There is a good deal more to say about all of this, as you will see. " * 4
+    said = [
+        f"The glaze on the vase crawled. {filler}",
+        f"{filler} The glaze on the vase crawled.",
+        "Always give temperatures in Celsius for a glaze",
+        "I always found temperatures hard for a glaze",
+    ]
+    for number, message in enumerate(said, 1):
+        turn(wolf, message + f" {number}", at=f"2026-03-0{number}T09:00", turn_id=f"t{number}")
+    (result,) = selections(wolf, ["why has my glaze crawled on the vase?"], "--explain", "--threshold", "0")
+    reasons = {fragment["date"][-1]: fragment["reason"] for fragment in result["memory"]}
+    words = {number: float(re.search(r"words (\S+),", reason)[1]) for number, reason in reasons.items()}
+    assert words["1"] > words["2"] > words["3"]
+    assert [number for number, reason in reasons.items() if "rule +" in reason] == ["3"]
+
+
+def test_a_general_message_that_matches_in_part_gets_only_the_best_few(wolf):
+    for number in range(1, 21):
+        day(
+            wolf,
+            f"2026-02-{number:02}",
+            f"Sealed the deck, board {number}, with oil from tin {number + 40}, as planned",
+        )
+        day(wolf, f"2026-01-{number:02}", *(f"Errand {number}.{hour}" for hour in range(10)))
+    messages = [
+        "is the oil on a deck toxic or flammable?",
+        "is the oil on my deck toxic or flammable?",
+        "is the deck sealed with oil?",
+    ]
+    general, personal, whole = (len(result["memory"]) for result in selections(wolf, messages))
+    assert 0 < general < 10 and personal == whole == 20
+
+
+def test_replies_get_more_room_when_the_message_asks_about_them(wolf):
+    for number in range(1, 7):
+        advice = f"Fire to cone {100 + number}. " + " ".join(
+            f"Point {n} of round {number} is routine." for n in range(30)
+        )
+        turn(wolf, f"Round {number}?", advice, at=f"2026-03-0{number}T09:00", turn_id=f"t{number}")
+    asked = selections(wolf, ["which cone do I fire to?", "which cone did you say to fire to?"])
+    unasked, wanted = (str(result["memory"]).count("Fire to cone") for result in asked)
+    assert unasked == 1 < wanted

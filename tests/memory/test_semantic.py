@@ -9,6 +9,11 @@ from zlib import crc32
 import pytest
 from support.memory import day, recalled, turn
 
+from wolftools.memory.index.database import with_index
+from wolftools.memory.index.embedder import embedder
+from wolftools.memory.index.semantic import compare
+from wolftools.workspace.paths import Workspace
+
 pytest.importorskip("numpy")
 
 SYNONYMS = {"puppy": "dog", "automobile": "car"}
@@ -121,3 +126,26 @@ def test_the_default_local_model_matches_by_meaning(wolf):
     day(wolf, "2026-03-10", "We adopted a puppy", "The tax return is due")
     assert "downloading the embedding model" in wolf.run("wolf-ras", "-n", "a dog").err
     assert recalled(wolf, "do I have a dog?") == ["We adopted a puppy"]
+
+
+def test_each_part_of_a_long_message_is_found_by_its_meaning(wolf, embedded):
+    turn(wolf, "Weeded beds again today. " * 10 + "puppy " * 20, "")
+    (text,) = recalled(wolf, "dog")
+    assert "Weeded" in text and "puppy" in text
+    assert not any("Weeded" in part and "puppy" in part for part in embedded)
+
+
+def test_kept_vectors_follow_the_files_and_the_nearest_few_are_those_of_all(wolf, embedded):
+    workspace = Workspace(wolf.workspace)
+
+    def similarity(most):
+        return compare(workspace, embedder(workspace), "dog", most)
+
+    day(wolf, "2026-03-09", "Baked bread", "Sold automobile")
+    for lines in (["Adopted puppy", "Slept"], ["Slept", "Walked the new puppy", "puppy"], ["puppy", "Old puppy"]):
+        day(wolf, "2026-03-10", *lines)
+        every, few = similarity(None), similarity(1)
+        assert len(every.values) == len(lines) + 2
+        assert list(few.values.items()) == list(every.values.items())[:1]
+        (best,) = with_index(workspace, lambda index, few=few: index.passages(few.values))
+        assert best.text == min((line for line in lines if "puppy" in line), key=len)

@@ -19,7 +19,7 @@ from wolftools.base.files import read_text, write_file
 from wolftools.base.locks import take
 from wolftools.memory.index.indexing import PLACE_BITS, Progress, apply_changes, indexed_text
 from wolftools.memory.index.sources import FOLDER, find_changes, unread_problem
-from wolftools.memory.index.words import expression
+from wolftools.memory.index.words import expression, searchable
 from wolftools.workspace.paths import Workspace, file_stamp
 
 T = TypeVar("T")
@@ -30,14 +30,15 @@ SELECT p.id, text, line, date, time, turn, session, scope, outside, kind, folder
 FROM passages p JOIN files f ON f.id = p.id >> {PLACE_BITS}
 """
 _CANNOT_WRITE = ("SQLITE_READONLY", "SQLITE_CANTOPEN", "SQLITE_FULL", "SQLITE_IOERR", "SQLITE_PERM", "SQLITE_BUSY")
-VERSION = 7  # Raise it when the tables, or the way that text is split or folded, change.
+VERSION = 8  # Raise it when the tables, or the way that text is split or folded, change.
 
 _TABLES = """
 CREATE TABLE folders (folder TEXT PRIMARY KEY, state TEXT);
 CREATE TABLE files (
     id INTEGER PRIMARY KEY, folder TEXT, name TEXT, kind TEXT, stamp INTEGER,
-    first_day TEXT, last_day TEXT, passages INTEGER, problem TEXT, bookmark TEXT, UNIQUE (folder, name));
-CREATE INDEX files_by_kind ON files (kind, passages);
+    first_day TEXT, last_day TEXT, passages INTEGER, replies INTEGER, problem TEXT, bookmark TEXT,
+    UNIQUE (folder, name));
+CREATE INDEX files_by_kind ON files (kind, passages, replies);
 CREATE INDEX files_with_problems ON files (problem) WHERE problem IS NOT NULL;
 CREATE TABLE passages (
     id INTEGER PRIMARY KEY, text TEXT, lead INTEGER, stems TEXT, role INTEGER, opening INTEGER, closing INTEGER,
@@ -88,6 +89,10 @@ class Index(NamedTuple):
     def size(self) -> int:
         return int(self.database.execute("SELECT total(passages) FROM files").fetchone()[0])
 
+    def replies(self) -> int:
+        """How many of the passages are pieces of replies."""
+        return int(self.database.execute("SELECT total(replies) FROM files").fetchone()[0])
+
     def files(self) -> dict[str, tuple[int, int]]:
         """The id and stamp of each file that holds anything, but for task logs. Newest first."""
         query = """
@@ -104,6 +109,14 @@ class Index(NamedTuple):
         """The passages that hold a word, or one of its stems, in order."""
         forms = " OR ".join(map(expression, [term, *stems]))
         return self._ids("SELECT group_concat(rowid) FROM search WHERE search MATCH ?", forms)
+
+    def holding_among(self, texts: dict[int, str], terms: list[str]) -> dict[str, set[int]]:
+        """For each term, the keys of the texts that hold it. They are matched as the index would match them."""
+        with closing(_connect(":memory:")) as scratch:
+            scratch.execute(_FULL_TEXT[self.engine].replace("content=folded, ", ""))
+            rows = [(key, searchable(text)) for key, text in texts.items()]
+            scratch.executemany("INSERT INTO search (rowid, words) VALUES (?, ?)", rows)
+            return {term: set(self._replace(database=scratch).holding(term)) for term in terms}
 
     def in_scope(self, scope: str) -> list[int]:
         return self._ids("SELECT group_concat(id) FROM passages WHERE scope = ? AND scope != ''", scope)

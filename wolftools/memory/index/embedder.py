@@ -4,7 +4,6 @@ import json
 import os
 import time
 from binascii import a2b_base64
-from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
@@ -15,9 +14,12 @@ from typing import Any, NamedTuple
 from wolftools.base.control import Control
 from wolftools.base.errors import WolfError, missing_extra, prints_warnings, warn
 from wolftools.base.jsontext import Json, to_json
+from wolftools.memory.index.database import Passage
+from wolftools.memory.index.indexing import PLACE_BITS, SAID, TEXT
 from wolftools.workspace.paths import Workspace
 
 LOCAL = "local/"
+EMBEDDED = (TEXT, SAID)  # The roles of the passages that get vectors.
 TOKENIZER, WEIGHTS = "tokenizer.json", "onnx/model.onnx"
 SMALL_WEIGHTS = "onnx/model_quantized.onnx"  # A quarter of the size and much quicker, and it recalls as well.
 HOST_SECONDS = 60  # And one more for each text.
@@ -36,17 +38,16 @@ class Embedder(NamedTuple):
 class Similarity(NamedTuple):
     """How like the message each passage is: about 0 for unrelated, 1 for the same."""
 
-    ids: Sequence[int]  # Rising.
-    values: Sequence[float]
-    best_first: Sequence[int]
+    values: dict[int, float]  # Best first. Of a large memory, only the nearest few thousand.
+    files: set[int]  # The ids of those that are wholly embedded.
 
-    def of(self, passage: int) -> float | None:
-        """None for one that is not embedded."""
-        place = bisect_left(self.ids, passage)
-        return self.values[place] if place < len(self.ids) and self.ids[place] == passage else None
-
-    def nearest(self, count: int, allowed: Callable[[list[int]], list[int]] | None) -> list[int]:
-        return allowed(list(self.best_first))[:count] if allowed else list(self.best_first[:count])
+    def of(self, passage: Passage) -> float | None:
+        """None for one that is not embedded. One that is not among the nearest counts as the last of them."""
+        if passage.id in self.values:
+            return self.values[passage.id]
+        if passage.role in EMBEDDED and passage.id >> PLACE_BITS in self.files:
+            return next(reversed(self.values.values()), None)
+        return None
 
 
 def embedder(workspace: Workspace) -> Embedder | None:

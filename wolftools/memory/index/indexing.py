@@ -65,16 +65,16 @@ def pieces_of(entry: Entry) -> list[Piece]:
     if not entry.time or not text.startswith(("User: ", "Reply: ")):
         return [Piece(part, 0, TEXT, outside) for part in split_passages(text)]
     if text.startswith("Reply: "):
-        return [Piece(part, 0, REPLY, outside) for part in _cut(text, REPLY_CHARS)]
+        return [Piece(part, 0, REPLY, outside) for part in cut(text, REPLY_CHARS)]
     # The owner's own words are never outside text, whatever the turn went on to read.
     foreign = outside and not entry.origin.owner_spoke
     if len(text) <= TURN_CHARS and foreign == outside:
         return [Piece(text, 0, SAID, outside)]
     message, *rest = _AFTER_MESSAGE.split(text, maxsplit=1)
-    first, *later = _cut(message, TURN_CHARS)
+    first, *later = cut(message, TURN_CHARS)
     lead = f"{clip(message, LEAD_CHARS).rstrip('…')} … "
     pieces = [Piece(first, 0, SAID, foreign), *(Piece(lead + part, len(lead), SAID_LATER, foreign) for part in later)]
-    for number, part in enumerate(_cut(rest[0], REPLY_CHARS) if rest else ()):
+    for number, part in enumerate(cut(rest[0], REPLY_CHARS) if rest else ()):
         opening = f"{clip(message, LEAD_CHARS)} | {'Reply: … ' if number else ''}"
         pieces.append(Piece(opening + part, len(opening), REPLY, outside))
     return pieces
@@ -89,12 +89,12 @@ def split_passages(text: str) -> list[str]:
     """A long entry in pieces. Each later piece repeats the opening, to stand alone."""
     if len(text) <= PASSAGE_CHARS:
         return [text]
-    first, *later = _cut(text, PASSAGE_CHARS)
+    first, *later = cut(text, PASSAGE_CHARS)
     opening = clip(text.partition(" | ")[0], LEAD_CHARS).rstrip("…")
     return [first, *(f"{opening} … {piece}" for piece in later)]
 
 
-def _cut(text: str, most: int) -> list[str]:
+def cut(text: str, most: int) -> list[str]:
     """Pieces of at most so many characters, which end at sentences where they can."""
     pieces, start = [], 0
     while len(text) - start > most:
@@ -161,9 +161,10 @@ def _update_file(
     if stamp is None:
         database.execute("DELETE FROM files WHERE id = ?", (file_id,))
     else:
-        details = (source.kind, stamp, min(days, default=None), max(days, default=None), kept + len(new), problem)
-        insert = "INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
-        database.execute(insert, (file_id, source.folder, name, *details, bookmark))
+        replies = sum(row[0] % STEP for row in new) + (_replies_among(database, first, kept) if kept else 0)
+        details = (source.kind, stamp, min(days, default=None), max(days, default=None), kept + len(new), replies)
+        insert = "INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+        database.execute(insert, (file_id, source.folder, name, *details, problem, bookmark))
     if not known:
         return new
     span = (first + kept * STEP, first + (1 << PLACE_BITS) - 1)
@@ -173,6 +174,11 @@ def _update_file(
     database.executemany("DELETE FROM search WHERE rowid = ?", [row[:1] for row in old[same:]])
     database.executemany("DELETE FROM passages WHERE id = ?", [row[:1] for row in old[same:]])
     return new[same:]
+
+
+def _replies_among(database: sqlite3.Connection, first_id: int, passages: int) -> int:
+    query = "SELECT count(*) FROM passages WHERE id >= ? AND id < ? AND role = ?"
+    return int(database.execute(query, (first_id, first_id + passages * STEP, REPLY)).fetchone()[0])
 
 
 def _rows(entries: list[Entry], first_id: int, kind: str) -> list[Row]:

@@ -15,13 +15,14 @@ from typing import NamedTuple
 
 from wolftools.base.errors import WolfError, warn
 from wolftools.memory.formats.entries import digest
-from wolftools.memory.index.database import VERSION, Index, with_index
-from wolftools.memory.index.embedder import Embedder, Similarity
-from wolftools.memory.index.indexing import PLACE_BITS, REPLY, SAID_LATER, Progress
+from wolftools.memory.index.database import VERSION, Index, Passage, with_index
+from wolftools.memory.index.embedder import EMBEDDED, Embedder, Similarity
+from wolftools.memory.index.indexing import PLACE_BITS, SAID, Progress, cut
 from wolftools.workspace.paths import Workspace
 
 BATCH = 256  # Passages embedded between two commits.
 MESSAGE_CHARS = 2000
+PART_CHARS = 300
 # Models differ in how alike they find unrelated texts. These show where a model's zero is.
 UNRELATED = ("The train leaves at noon.", "Whisk two eggs with sugar.", "My code will not compile.", "Owls hunt mice.")
 
@@ -40,19 +41,20 @@ DROP TABLE vectors_1; COMMIT;
 
 class Stale(NamedTuple):
     stamp: int
-    texts: dict[int, str]  # By place in the file.
+    texts: list[tuple[int, str]]  # Each with its passage's place in the file.
 
 
 def vector_file(workspace: Workspace) -> Path:
     return Path(f"{workspace.index}-vectors")
 
 
-def compare(workspace: Workspace, embedder: Embedder, message: str) -> Similarity | None:
-    """None, with a warning, when embedding fails: words alone still recall well."""
+def compare(workspace: Workspace, embedder: Embedder, message: str, most: int | None) -> Similarity | None:
+    """Of the `most` nearest passages, or of all. None, with a warning, when embedding fails: words will do."""
     try:
         with closing(_open(workspace)) as cache:
             files = _catch_up(workspace, cache, embedder, embedder.per_turn, lambda done, total: None)
-            return _similarity(workspace, cache, embedder, files, workspace.secrets.redact(message[:MESSAGE_CHARS]))
+            message = workspace.secrets.redact(message[:MESSAGE_CHARS])
+            return _similarity(workspace, cache, embedder, files, message, most)
     except (sqlite3.DatabaseError, ValueError) as error:
         if not isinstance(error, sqlite3.OperationalError):
             with suppress(OSError):
@@ -96,8 +98,8 @@ def _open(workspace: Workspace) -> sqlite3.Connection:
 
 def _catch_up(
     workspace: Workspace, cache: sqlite3.Connection, embedder: Embedder, limit: int | None, progress: Progress
-) -> dict[str, int]:
-    """Embed what is new, newest first, without holding the index meanwhile. Returns the current files' ids."""
+) -> list[tuple[int, str, int]]:
+    """Embed what is new, newest first, without holding the index meanwhile. Returns vectors.StoredFile rows."""
     stamps = dict(cache.execute("SELECT source, stamp FROM vectors_2 WHERE model = ?", (embedder.model,)))
     files, stale = with_index(workspace, lambda index: _stale_texts(index, stamps, limit))
     gone = stamps.keys() - files.keys()
@@ -109,7 +111,7 @@ def _catch_up(
     current = {source for source, (_, stamp) in files.items() if stamps.get(source) == _stamp(stamp)} | stale.keys()
     done, finished = 0, len(current) == len(files)
     for batch in _batches(stale):
-        keys = {text: digest(text) for source in batch for text in reversed(stale[source].texts.values())}
+        keys = {text: digest(text) for source in batch for _, text in reversed(stale[source].texts)}
         new = [text for text, key in keys.items() if key not in known]
         if limit is not None:
             finished &= len(new) <= limit
@@ -118,18 +120,20 @@ def _catch_up(
         with cache:
             for source in batch:
                 stamp, texts = stale[source]
-                own = {place: keys[text] for place, text in texts.items() if keys[text] in vectors}
-                row = (source, embedder.model, stamp if len(own) == len(texts) else 0, array("i", own).tobytes())
-                matrix = b"".join(map(vectors.__getitem__, own.values()))
+                places = array("i", [place for place, text in texts if keys[text] in vectors])
+                own = [keys[text] for _, text in texts if keys[text] in vectors]
+                stamps[source] = stamp if len(own) == len(texts) else 0
+                row = (source, embedder.model, stamps[source], places.tobytes())
+                matrix = b"".join(map(vectors.__getitem__, own))
                 insert = "INSERT OR REPLACE INTO vectors_2 VALUES (?, ?, ?, ?, ?, ?)"
-                cache.execute(insert, (*row, " ".join(own.values()), matrix))
+                cache.execute(insert, (*row, " ".join(own), matrix))
         done += len(batch)
         progress(done, len(stale))
     if not finished:
         warn("part of memory is not embedded yet; run wolf-index to finish")
     with cache:
         cache.executemany("DELETE FROM vectors_2 WHERE source = ?", [(source,) for source in gone])
-    return {source: files[source][0] for source in current}
+    return [(files[source][0], source, stamps[source]) for source in current]
 
 
 def _stamp(of_file: int) -> int:
@@ -146,14 +150,17 @@ def _stale_texts(
             continue
         if limit and count >= limit:
             break
-        texts = {
-            passage.id - (file << PLACE_BITS): passage.text.removeprefix("User: ").replace(" | Reply: ", " ")
-            for passage in index.in_file(file)
-            if passage.role not in (REPLY, SAID_LATER)
-        }
+        passages = [passage for passage in index.in_file(file) if passage.role in EMBEDDED]
+        texts = [(passage.id - (file << PLACE_BITS), text) for passage in passages for text in _parts(passage)]
         stale[source] = Stale(_stamp(stamp), texts)
         count += len(texts)
     return files, stale
+
+
+def _parts(passage: Passage) -> list[str]:
+    """A message may touch on several things, and one vector for them all would be near to none."""
+    text = passage.text.removeprefix("User: ").replace(" | Reply: ", " ")
+    return cut(text, PART_CHARS) if passage.role == SAID else [text]
 
 
 def _batches(stale: dict[str, Stale]) -> Iterator[list[str]]:
@@ -186,14 +193,21 @@ def _packed(workspace: Workspace, embedder: Embedder, texts: list[str]) -> list[
 
 
 def _similarity(
-    workspace: Workspace, cache: sqlite3.Connection, embedder: Embedder, files: dict[str, int], message: str
+    workspace: Workspace,
+    cache: sqlite3.Connection,
+    embedder: Embedder,
+    files: list[tuple[int, str, int]],
+    message: str,
+    most: int | None,
 ) -> Similarity | None:
     if not files:
         return None
     (wanted,), zero = _unit_vectors(embedder, [message]), _zero(cache, embedder)
-    first_ids = {source: file << PLACE_BITS for source, file in files.items()}
-    ids, values, best_first = embedder.compare(str(vector_file(workspace)), embedder.model, first_ids, wanted, zero)
-    return Similarity(array("q", ids), array("f", values), array("q", best_first))
+    ids, cosines = embedder.compare(str(vector_file(workspace)), embedder.model, files, wanted, most)
+    values: dict[int, float] = {}
+    for passage, cosine in zip(array("q", ids), array("f", cosines), strict=True):
+        values.setdefault(passage, (cosine - zero) / (1 - zero))  # Its nearest part speaks for it.
+    return Similarity(values, {file for file, _, stamp in files if stamp})
 
 
 def _zero(cache: sqlite3.Connection, embedder: Embedder) -> float:

@@ -8,16 +8,17 @@ from typing import NamedTuple
 
 from wolftools.memory.index.database import Index, Passage
 from wolftools.memory.index.embedder import Similarity
-from wolftools.memory.index.indexing import PLACE_BITS, STANDING, STEP
+from wolftools.memory.index.indexing import PLACE_BITS, SAID, STANDING, STEP
 from wolftools.memory.recall.query import MONTHS, WEEKDAYS, Period, Query, Subject, asks_what_was_done
 from wolftools.records.scope import scope_key
 
 SEEDS = 90
 REPLY_SEEDS = 40
-PREFERENCES = 100  # The newest so many are weighed when advice is asked for.
+PREFERENCES = 100  # The newest so many are always weighed.
 COMMON = 10_000  # A word in more passages than this adds to what rarer words found, and finds nothing itself.
 REACH = 4  # How many passages on either side of a seed come with it.
 DATED = 400
+OPENING_CHARS = 200
 NEAREST = 60
 LATER_DAYS = 10  # People tell of things some days after they happen.
 CURATED = ("note", "knowledge")
@@ -31,9 +32,11 @@ _is_reply = STEP.__rmod__  # Of an id. It is called so often that a function in 
 
 class Term(NamedTuple):
     word: str
-    weight: float  # Its rarity, as in BM25.
+    weight: float  # Its rarity, as in BM25. Replies are long and say the same things again, so they are not counted.
+    reply_weight: float  # The same for weighing a reply, with them counted.
     ids: list[int]  # The passages that hold it, in order.
     loose: frozenset[int] = frozenset()  # Those of them that only share a stem with it in some other language.
+    late: frozenset[int] = frozenset()  # The candidates that are messages, and hold it only after their opening.
 
 
 class Candidates(NamedTuple):
@@ -48,7 +51,9 @@ class Candidates(NamedTuple):
 def gather(index: Index, query: Query, subject: Subject, similarity: Similarity | None) -> Candidates:
     # A guest's search runs over the guest's passages alone, so that not even a score tells of the rest.
     visible = set(index.in_scope(scope_key(query.scope))) if query.guest else None
-    total = (index.size() if visible is None else len(visible)) + UNSEEN_PASSAGES
+    size = index.size() if visible is None else len(visible)
+    replies = index.replies() if visible is None else sum(map(_is_reply, visible))
+    total = size - replies + UNSEEN_PASSAGES
     files = _wanted_files(index, query)
     # Raw tool output holds some words of any message.
     logs = set() if query.searching or asks_what_was_done(query.message) else set(index.files_of(("task",)))
@@ -62,25 +67,40 @@ def gather(index: Index, query: Query, subject: Subject, similarity: Similarity 
     for word, share in (dict.fromkeys(subject.own, 1.0) | subject.hints).items():
         ids = allowed(index.holding(word, stems := subject.foreign.get(word, ())))
         loose = frozenset(ids).difference(index.holding(word)) if stems else frozenset()
-        # A word that memory lacks is not known to be rare: most words are missing from a young one.
-        holders = len(ids) or 1 + total / 200
-        terms.append(Term(word, share * math.log(total / (holders + 0.5)), ids, loose))
+        weight = _rarity(len(ids) - sum(map(_is_reply, ids)), total)
+        terms.append(Term(word, share * weight, share * _rarity(len(ids), total + replies), ids, loose))
 
     dated = {file for period in subject.periods for file in index.files_between(*iso_days(period, LATER_DAYS))}
     seeds = _best_seeds(index, query, terms, dated)
     if similarity:
-        seeds += similarity.nearest(NEAREST, allowed if query.guest or files is not None else None)
+        seeds += allowed(list(similarity.values))[:NEAREST]
     # What was said, and not what was replied, brings its neighbours.
     chosen = {seed + step * STEP for seed in seeds if not seed % STEP for step in range(-REACH, REACH + 1)}.union(seeds)
     standing = index.holding(STANDING)
-    if subject.advice:
-        chosen.update(allowed(standing)[-PREFERENCES:])
+    chosen.update(allowed(standing)[-PREFERENCES:])
     for period in subject.periods[:4]:
         chosen.update(_spread(allowed(index.dated(*iso_days(period))), DATED))
     planned = {found for day in subject.coming for found in planned_for(index, day)}
     passages = index.passages(allowed(list(chosen | planned)))
     passages += index.passages({passage.opening for passage in passages if passage.lead} - chosen - planned)
-    return Candidates(terms, sorted(passages), math.log(total) / 2, planned, set(standing), total)
+    terms = _with_late_holders(index, terms, passages)
+    return Candidates(terms, sorted(passages), math.log(total) / 2, planned, set(standing), total + replies)
+
+
+def _rarity(holders: int, total: int) -> float:
+    # A word that memory lacks is not known to be rare: most words are missing from a young one.
+    return math.log(total / ((holders or 1 + total / 200) + 0.5))
+
+
+def _with_late_holders(index: Index, terms: list[Term], passages: list[Passage]) -> list[Term]:
+    """A message opens with what it is about. Details, and whatever was pasted, come after."""
+    messages = {passage.id: passage.text for passage in passages if passage.role == SAID}
+    long = {key: text for key, text in messages.items() if len(text.partition(" | ")[0]) > OPENING_CHARS}
+    if not long:
+        return terms
+    openings = {key: text[:OPENING_CHARS].rpartition(" ")[0] or text for key, text in long.items()}
+    early = index.holding_among(openings, [term.word for term in terms])
+    return [term._replace(late=frozenset(long.keys() - early[term.word] - term.loose)) for term in terms]
 
 
 def every_match(index: Index, query: Query, subject: Subject) -> Counter[int]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from wolftools.base.text import lazy_regex
-from wolftools.memory.index.words import foreign_words, stems_of, terms
+from wolftools.memory.index.words import foreign_words, is_english, stems_of, terms
 from wolftools.records.scope import Scope
 
 MONTHS = (
@@ -43,7 +43,8 @@ _ASKS_WHAT_WAS_DONE = lazy_regex(
     r"|what happened|last time|task logs?|(?:what|which) (?:was the )?(?:commands?|output|error))\b",
     re.IGNORECASE,
 )
-_OF_ONESELF = lazy_regex(r"\b(?:I|my|mine|we|our)\b", re.IGNORECASE)
+_OF_ONESELF = lazy_regex(r"\b(?:I|my|mine|we|our|help me)\b", re.IGNORECASE)
+_PROPER_NAME = lazy_regex(r"\w,? [A-Z][a-z]+\b")
 _ASKS_FOR_ADVICE = lazy_regex(
     r"\b(?:recommend\w*|suggest\w*|advi[cs]e|tips|ideas|best|should (?:I|we)|(?:a|some) good|what are some)\b",
     re.IGNORECASE,
@@ -185,6 +186,7 @@ class Subject(NamedTuple):
     foreign: dict[str, tuple[str, ...]]  # The stems of the words that may not be English.
     personal: bool  # It speaks of the one who asks, so memory is likely to matter.
     advice: bool  # It asks for a choice, so preferences do.
+    general: bool  # It names no one and nothing, so it may well need no memory.
 
 
 def asks_what_was_done(message: str) -> bool:
@@ -222,4 +224,7 @@ def subject_of(query: Query) -> Subject:
     foreign = {term: stems_of(word) for word in foreign_words(message) for term in terms(word)[:1] if term in own}
     advice = not query.searching and bool(_ASKS_FOR_ADVICE.search(message))
     personal = advice or bool(_OF_ONESELF.search(message) or _LOOKS_BACK.search(message))
-    return Subject(own, hints, [w for w in borrowed if w in hints], periods, coming, foreign, personal, advice)
+    # Only in English can the signs of a personal message be told, and so their absence.
+    general = not (personal or periods or coming or _PROPER_NAME.search(message)) and is_english(message)
+    followed = [word for word in borrowed if word in hints]
+    return Subject(own, hints, followed, periods, coming, foreign, personal, advice, general)

@@ -20,22 +20,23 @@ from wolftools.memory.index.indexing import PLACE_BITS, REPLY, SAID, SAID_LATER,
 from wolftools.memory.index.sources import FOLDER
 from wolftools.memory.index.words import words
 from wolftools.memory.recall.candidates import CURATED, LATER_DAYS, Candidates, Term, iso_days
-from wolftools.memory.recall.query import Query, Subject
+from wolftools.memory.recall.query import Query, Subject, asks_what_was_done
 from wolftools.records.scope import scope_key
 
 WORDS, SAME_DAY, LABEL, DATE, SOON_AFTER, RECENT, PLANNED = 6.0, 1.5, 2.5, 4.6, 1.9, 0.3, 2.0
-PREFERENCE, LATER_PIECE = 2.0, -1.0
-MEANING, OWN_MEANING, WORDS_BESIDE_MEANING = 14.0, 1 / 3, 0.8
+PREFERENCE, RULE, LENGTH, LATER_PIECE, SUBSTANCE = 2.0, 2.0, 1.0, -3.0, 1.0
+MEANING, OWN_MEANING, WORDS_BESIDE_MEANING = 10.0, 1 / 3, 0.8
 KIND = {"note": 1.5, "knowledge": 1.5, "summary": 0.5, "task": -0.5}
 # So many points fewer make a score e times smaller. Meaning adds points, and so spreads them wider.
-POINTS_PER_E, POINTS_PER_E_WITH_MEANING = 7.0, 12.0
+POINTS_PER_E, POINTS_PER_E_WITH_MEANING = 9.0, 14.0
 SCOPE_FACTOR, REPLY_FACTOR = 1.4, 0.8
 UNASKED_PREFERENCE = 0.45  # The least score of a short statement of preference, when advice is asked for.
 SHORT_CHARS = 300
 # For full confidence, the best passage must hold this share of the message, or be this near in meaning.
-ENOUGH, ENOUGH_IF_PERSONAL, ENOUGH_OF_REPLY = 0.6, 0.4, 0.9
+ENOUGH, ENOUGH_IF_PERSONAL, ENOUGH_OF_REPLY = 0.7, 0.4, 0.9
 NEAR, NEAR_IF_PERSONAL, UNRELATED = 0.55, 0.35, 0.12
 LOOSE = 0.85  # What a shared stem counts for, beside the word itself.
+LATE = 0.6  # And a word that a message holds only after its opening.
 PASSAGES_PER_DOUBT, MOST_DOUBT = 1000, 3
 FINALISTS = 250  # Only so many have their wording looked at, which is the slow part.
 
@@ -44,9 +45,11 @@ LENT = {1: 0.5, 2: 0.65, 3: 0.3, 4: 0.3, -1: 0.5, -2: 0.5, -3: 0.3, -4: 0.3}
 LENT_TO_ANSWER = 0.9
 LENT_BETWEEN_TURNS = 0.55  # A turn holds its own question and answer, and needs its neighbours less.
 # Within a long turn: what its message gets from the reply and from its own later pieces, and what they get from it.
-FROM_REPLY, FROM_LATER, FROM_MESSAGE = 0.7, 0.4, 0.5
+FROM_REPLY, FROM_LATER, FROM_MESSAGE = 0.5, 0.3, 0.5
 PAUSE_MINUTES = 15  # A longer silence starts a new subject.
 
+# An order that is to stand, as against a mere liking or habit.
+_RULE = lazy_regex(r"(?:^User: |[.!?] )(?:please,? )?(?:always|never|from now on)\b", re.IGNORECASE)
 _LABEL = lazy_regex(r"(?!User:|Reply:|Task:)([^\W\d][\w .'-]{0,30}): ")
 _NAME = lazy_regex(r'[a-z] ["A-Z][A-Za-z]')
 _TIME = lazy_regex(r"\b(?:ago|last|next|recently|tomorrow|since|weekend|week|month|years?|[a-z]+day)\b")
@@ -100,8 +103,13 @@ def match_words(candidates: Candidates) -> list[Ranked]:
                     if share > shares.get(near, 0):
                         shares[near] = share
         for place, share in shares.items():
-            ranked[place].shares[term.word] = share
-            ranked[place].matched += share * term.weight * (LOOSE if ranked[place].passage.id in term.loose else 1)
+            item = ranked[place]
+            item.shares[term.word] = share
+            if item.passage.id in term.loose:
+                share *= LOOSE
+            elif share == 1 and item.passage.id in term.late:
+                share = LATE
+            item.matched += share * (term.reply_weight if item.passage.role == REPLY else term.weight)
     return ranked
 
 
@@ -142,9 +150,11 @@ def score(
     others = [item for item in ranked if item.passage.role != REPLY]
     enough = ENOUGH_IF_PERSONAL if subject.personal else ENOUGH
     others = _score_rivals(others, candidates, query, subject, similarity, enough)
-    replies = _score_rivals(replies, candidates, query, subject, None, ENOUGH_OF_REPLY)
-    for item in replies:
-        item.score *= REPLY_FACTOR
+    for_replies = candidates._replace(terms=[term._replace(weight=term.reply_weight) for term in candidates.terms])
+    replies = _score_rivals(replies, for_replies, query, subject, None, ENOUGH_OF_REPLY)
+    if not asks_what_was_done(query.message):
+        for item in replies:
+            item.score *= REPLY_FACTOR
     ranked = others + replies
     if query.scope and not query.guest:
         _favour_scope(ranked, query)
@@ -231,7 +241,7 @@ def _confidence(ranked: list[Ranked], candidates: Candidates, subject: Subject, 
 
 def _add_meaning_points(ranked: list[Ranked], similarity: Similarity, personal: bool) -> float:
     """Returns the confidence that the nearest meaning gives."""
-    known = [similarity.of(item.passage.id) for item in ranked]
+    known = [similarity.of(item.passage) for item in ranked]
     best, most = max(filter(None, known), default=0), max(item.matched for item in ranked) or 1
     # What is not embedded is judged by its words, so that it loses nothing for that.
     alike = [best * item.matched / most if own is None else own for item, own in zip(ranked, known, strict=True)]
@@ -265,12 +275,13 @@ def _add_standing_points(ranked: list[Ranked], today: date) -> None:
         if day := item.passage.date:
             item.points["recent"] = RECENT / (1 + abs((today - date.fromisoformat(day)).days) / 30)
         if item.passage.role in (SAID, SAID_LATER):
-            length = -math.log(
-                min(max(len(item.passage.text), 100), 600) / 100
-            )  # It matches by chance, and costs room.
-            item.points["length"] = length + LATER_PIECE * (item.passage.role == SAID_LATER)
+            # A long message matches by chance, and costs room.
+            length = -math.log(min(max(len(item.passage.text), 100), 600) / 100)
+            item.points["length"] = LENGTH * length + LATER_PIECE * (item.passage.role == SAID_LATER)
+            if _RULE.search(item.passage.text.partition(" | ")[0]):
+                item.points["rule"] = RULE
         elif item.passage.kind not in CURATED:
-            item.points["substance"] = _substance(item.passage.text) + 0.4 * item.answers
+            item.points["substance"] = SUBSTANCE * (_substance(item.passage.text) + 0.4 * item.answers)
 
 
 def _substance(text: str) -> float:

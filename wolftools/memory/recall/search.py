@@ -14,7 +14,7 @@ from wolftools.memory.index.indexing import REPLY, STEP
 from wolftools.memory.index.sources import FOLDER, place_in_folder
 from wolftools.memory.index.words import words
 from wolftools.memory.recall.candidates import Term, every_match, gather, iso_days
-from wolftools.memory.recall.query import Period, Query, subject_of
+from wolftools.memory.recall.query import Period, Query, Subject, asks_what_was_done, subject_of
 from wolftools.memory.recall.ranking import Ranked, match_words, newest_first, score
 from wolftools.records.pipe import new_record
 from wolftools.records.scope import Scope
@@ -27,8 +27,11 @@ LEFT_OUT_SHOWN = 30
 LEFT_OUT_EXPLAINED = 200
 NEGATIONS = ("no", "not", "never", "t")
 # The most of the budget, though the best of each may always join.
-SHARES = {"replies": 0.2, "preferences": 0.5, "sources": 0.5, "one file": 0.2}
+SHARES = {"replies": 0.2, "unasked replies": 0.05, "preferences": 0.7, "sources": 0.5, "one file": 0.2}
 THRESHOLD = 0.1
+DOUBT = 5  # A general message gets a share of the budget: its best score, to this power.
+LEAST_ROOM = 150
+COMPARED = 3000  # Only so many of the nearest in meaning are told apart.
 TOKENS_PER_RESULT = 300
 
 
@@ -61,7 +64,9 @@ def recall(workspace: Workspace, query: Query, embed: Embedder | None = None) ->
     if embed and (subject.own or subject.borrowed) and _can_compare(workspace, embed):
         from wolftools.memory.index.semantic import compare
 
-        similarity = compare(workspace, embed, " ".join([query.message, *subject.borrowed]))
+        # The nearest of all memory may hold none of the part that is searched.
+        most = None if query.guest or query.kinds or query.within else COMPARED
+        similarity = compare(workspace, embed, " ".join([query.message, *subject.borrowed]), most)
     candidates = with_index(workspace, lambda index: gather(index, query, subject, similarity))
     held_text = " ".join(query.held_text.split())
     fresh: list[Ranked] = []
@@ -69,7 +74,8 @@ def recall(workspace: Workspace, query: Query, embed: Embedder | None = None) ->
     for item in match_words(candidates):
         if _is_within(item.passage, query) and not _is_withheld(item.passage, query):
             (held if _is_held(item.passage, query, held_text) else fresh).append(item)
-    result = _choose(score(fresh, candidates, query, subject, similarity), query, candidates.terms)
+    ranked = score(fresh, candidates, query, subject, similarity)
+    result = _choose(ranked, query, candidates.terms, _room(ranked, query, subject))
     matching = sorted((item for item in held if 1.0 in item.shares.values()), key=lambda item: -item.matched)
     result.left_out.extend(_fragment(item, "already in the prompt", query) for item in matching[:LEFT_OUT_SHOWN])
     return result
@@ -109,16 +115,27 @@ def _is_held(passage: Passage, query: Query, held_text: str) -> bool:
     return not passage.time and (fact or passage.text) in held_text
 
 
-def _choose(ranked: list[Ranked], query: Query, terms: list[Term]) -> Recall:
+def _room(ranked: list[Ranked], query: Query, subject: Subject) -> float:
+    """A large memory holds some words of any message. So a general one must earn the budget by matching well."""
+    if query.searching or not subject.general or not ranked:
+        return query.budget
+    earned = query.budget * min(ranked[0].score, 1) ** DOUBT
+    return min(query.budget, max(earned, LEAST_ROOM, _cost(ranked[0].passage)))
+
+
+def _cost(passage: Passage) -> float:
+    return estimate_tokens(_text(passage)) + LABEL_TOKENS
+
+
+def _choose(ranked: list[Ranked], query: Query, terms: list[Term], room: float) -> Recall:
     taken: list[Ranked] = []
     left_out: list[Fragment] = []
     wording: list[tuple[Passage, set[str]]] = []
-    room: float = query.budget
     spent: dict[tuple[str, str], float] = defaultdict(float)
     for item in ranked:
         passage = item.passage
-        cost = estimate_tokens(_text(passage)) + LABEL_TOKENS
-        shares = [] if query.searching else _shares(item)
+        cost = _cost(passage)
+        shares = [] if query.searching else _shares(item, query)
         if item.score < query.threshold:
             objection = f"under the threshold of {query.threshold:g}"
         elif not query.searching and (first := _same_exchange(passage, taken)):
@@ -152,12 +169,12 @@ def _same_exchange(passage: Passage, taken: list[Ranked]) -> Passage | None:
     return None
 
 
-def _shares(item: Ranked) -> list[tuple[str, str]]:
+def _shares(item: Ranked, query: Query) -> list[tuple[str, str]]:
     """The parts of the budget that it draws on: each a name in SHARES, and whose part that is."""
     if item.passage.kind == FOLDER:
         return [("one file", item.passage.source), ("sources", "")]
     if item.passage.role == REPLY:
-        return [("replies", "")]
+        return [("replies" if asks_what_was_done(query.message) else "unasked replies", "")]
     return [("preferences", "")] if item.volunteered else []
 
 
