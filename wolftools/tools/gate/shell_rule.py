@@ -17,7 +17,16 @@ from wolftools.tools.gate.shell_history import git_command, new_branches, stages
 from wolftools.tools.gate.shell_network import NetworkUse, missing, network_use
 from wolftools.tools.gate.shell_programs import MACHINE_VIEW, Read, files_read
 from wolftools.tools.gate.shell_reach import BRANCHING, STAGING, Needs, Reach, may_use_network, needs_of, reach_of
-from wolftools.tools.gate.shell_syntax import Command, NotUnderstood, ShellLine, names_in, parse, shallow, unquoted
+from wolftools.tools.gate.shell_syntax import (
+    Command,
+    NotUnderstood,
+    ShellLine,
+    SimpleCommand,
+    names_in,
+    parse,
+    shallow,
+    unquoted,
+)
 from wolftools.tools.sandbox import engine
 from wolftools.tools.sandbox.marks import marks, network_name
 from wolftools.workspace.job_copies import redirected
@@ -61,6 +70,10 @@ _COMMAND = re.compile(
     r"(?<!\bman )(?<!\bman \d )(?<!\bwhich )\bwolf(?:tools)?(?:-(?P<name>\w+))?(?![\w./-])(?=(?P<rest>[^;&|\n]{0,500}))"
 )
 _SHARED_OPTION = re.compile(r"\s+(?:(?:-[wa]|--workspace|--agent)[ =]?\S+|--json|--text)(?!\S)")
+
+_ROOT = re.compile(r"/+(?:\.\.?/*)?|/\*\*?")  # Also a division, a comment's mark, or the end of a sed command.
+_WALKS = re.compile(r"\b(?:[ef]?grep|rg|ag|find|fd|du|tree|ls|tar|zip|cp|rsync|cd)\b|walk|glob|dir", re.IGNORECASE)
+_TAKE_NO_FOLDER = ("awk", "cut", "expr", "paste", "sed", "sort", "tr")
 
 
 def examine_command(
@@ -126,6 +139,27 @@ def _confine(findings: Findings) -> None:
 def mentioned_paths(names: list[str], cwd: Path) -> list[Path]:
     """A guess at the files in a command that is not understood. It can only make the gate stricter."""
     return [named_path(name, cwd) for name in names[:MAX_MENTIONS] if len(name) < 250]
+
+
+def names_to_search(line: ShellLine) -> list[str]:
+    """Searching the whole disk for secrets is slow, so a lone slash counts only where it may be a folder."""
+    if any(map(_ROOT.fullmatch, line.names)) and not any(map(_may_name_root, line.commands)):
+        return [name for name in line.names if not _ROOT.fullmatch(name)]
+    return line.names
+
+
+def _may_name_root(command: SimpleCommand) -> bool:
+    program, *arguments = command.words or [""]
+    words = [token.value for token in command.tokens if token.kind == "word"]
+    operands = [word for word in arguments if not word.startswith("-")]
+    has_pattern_option = any(re.match(r"-\w*[ef]|--(?:reg|file)", word) for word in arguments)
+    if program in ("grep", "rg") and operands and not has_pattern_option:
+        words.remove(operands[0])
+    if program not in _TAKE_NO_FOLDER and any(_ROOT.fullmatch(re.sub(r"^[\w-]+=", "", word)) for word in words):
+        return True
+    documents = [token.text for token in command.tokens if token.kind == "document"]
+    script_lines = "\n".join(words + documents).split("\n")
+    return any(_WALKS.search(text) and any(map(_ROOT.fullmatch, ShellLine(text).names)) for text in script_lines)
 
 
 def grants_power(text: str) -> bool:

@@ -16,7 +16,7 @@ from wolftools.tools.caller import Caller
 from wolftools.tools.gate import project_files, protected
 from wolftools.tools.gate.home import all_workspaces, python_path
 from wolftools.tools.gate.rules import Findings, Proposal
-from wolftools.tools.gate.shell_rule import mentioned_paths
+from wolftools.tools.gate.shell_rule import mentioned_paths, names_to_search
 from wolftools.tools.sandbox.marks import network_name
 from wolftools.workspace.git import git
 from wolftools.workspace.job_copies import originals_of
@@ -86,7 +86,7 @@ def plan_for(call: Proposal, findings: Findings, *, background: bool) -> Plan:
 
     secrets.places = protected.secret_places(workspace)  # The checkpoint may have taken a while.
     cwd = real(call.folder)
-    mentioned = [path for path in _with_matches(mentioned_paths(line.names, cwd)) if os.path.lexists(path)]
+    mentioned = [path for path in _with_matches(mentioned_paths(names_to_search(line), cwd)) if os.path.lexists(path)]
     refused = [path for path in mentioned if secrets.by_name(path) or secrets.home.closes(real(path))]
     refused += filter(secrets.by_name, map(real, mentioned))
     named = [path for path in mentioned if path not in refused and not real(path).is_relative_to("/run")]
