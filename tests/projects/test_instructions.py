@@ -2,10 +2,12 @@
 
 import random
 
+import pytest
 from support.model_server import Reply, call
 from support.projects import needs_bubblewrap
 from support.records import everything, said
 
+from wolftools.context.nested import nested_instructions
 from wolftools.workspace.instructions import imports_of
 
 
@@ -39,6 +41,16 @@ def test_an_import_is_guarded_even_before_it_exists(project):
     project.script("cd web; echo changed >docs/rules.md; mv docs old; echo changed >later.md; echo fine >docs/other.md")
     assert rules.read_text() == "Glaze twice.\n" and not (project.root / "web/later.md").exists()
     assert (project.root / "web/docs/other.md").exists()
+
+
+@pytest.mark.parametrize(
+    "command", ['cat "web/a b.js"', r"wc -l web/a\ b.js", "cat 'web/[id].js'", "cat ~/project/web/x"]
+)
+def test_a_nested_file_is_found_however_a_command_spells_the_path(project, command):
+    for name in ("AGENTS.md", "a b.js", "[id].js", "x"):
+        project.write(f"web/{name}", "Use tabs.\n")
+    made = {"name": "shell_exec", "arguments": {"command": command}}
+    assert "Use tabs." in nested_instructions(project.tools.workspace, project.root, made, [], 1000)
 
 
 def test_a_nested_file_follows_the_first_result_under_it_and_the_prefix_holds(project, server):

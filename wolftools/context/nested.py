@@ -8,6 +8,7 @@ from wolftools.base.remade import is_remade
 from wolftools.base.text import fit_middle, visible
 from wolftools.context.instructions import instruction_files, instruction_texts
 from wolftools.records.messages import Message, ToolCall, results_of
+from wolftools.tools.gate.shell_syntax import ShellLine
 from wolftools.tools.writing import INSTRUCTIONS_NOTE
 from wolftools.workspace.paths import Workspace
 from wolftools.workspace.projects import INSTRUCTION_FILES, project_of
@@ -44,6 +45,8 @@ def _named(call: ToolCall, cwd: Path) -> list[Path]:
     if not (folder + path).isprintable():
         return []
     base = cwd / os.path.expanduser(folder)
-    words = [base / word for word in re.findall(r"[\w./+@-]+", command)[:MAX_WORDS]]
+    whole_words = [word for word in ShellLine(command).long_names if word.isprintable()]
+    names = [*re.findall(r"[\w./+@-]+", command)[:MAX_WORDS], *whole_words[:MAX_WORDS]]
+    words = [base / os.path.expanduser(name) for name in names]
     paths = [base / os.path.expanduser(path), *filter(os.path.exists, words)]
     return [Path(os.path.realpath(path)) for path in paths]
