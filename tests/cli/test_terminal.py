@@ -32,7 +32,8 @@ def test_markdown_is_drawn_as_it_streams_with_one_line_for_each_call(wolf, model
     terminal.expect("**slate")
     streaming.set()
     assert terminal.finish() == 0
-    calls = ["✓ shell_exec cat list", "  │ slate", "✗ file_read gone: failed"]
+    why = "  │ ~/project/gone: No such file or directory; ~/project holds: list"
+    calls = ["✓ shell_exec cat list", "  │ slate", "✗ file_read gone: failed", why]
     prose = ["Roof", "", "Use slate here.", "", " • one", ""]
     assert shown(terminal) == ["Looking.", "", *calls, "", *prose, "```", *lines.splitlines(), "```"]
 

@@ -10,9 +10,9 @@ import time
 
 
 class Terminal:
-    def __init__(self, home, *argv, env=None):
+    def __init__(self, home, *argv, env=None, columns=120):
         self._master, slave = pty.openpty()
-        fcntl.ioctl(slave, termios.TIOCSWINSZ, struct.pack("HHHH", 40, 120, 0, 0))
+        fcntl.ioctl(slave, termios.TIOCSWINSZ, struct.pack("HHHH", 40, columns, 0, 0))
         self.process = home.start(
             *argv,
             env={"TERM": "xterm-256color"} | (env or {}),
@@ -39,6 +39,9 @@ class Terminal:
             data = b""
         self._output += data
         return bool(data)
+
+    def read_on(self):
+        self._read(time.monotonic() + 1)
 
     def expect(self, text, seconds=30):
         """Wait for `text` to appear after whatever was last expected."""

@@ -64,7 +64,8 @@ def recap(session: str, turns: list[Exchange]) -> Report:
         parts.append(Text(clip(turns[-1].asked, RECAP_CHARACTERS), "said"))
     if turns[-1].answered:
         parts += [BLANK, Text(clip(turns[-1].answered, RECAP_CHARACTERS), "markdown")]
-    return [*parts, BLANK, Text(f"That was the last turn of {session}. /new starts afresh.", "hint")]
+    unfinished = "" if turns[-1].answered else ' It has no reply; "go on" continues it.'
+    return [*parts, BLANK, Text(f"That was the last turn of {session}.{unfinished} /new starts afresh.", "hint")]
 
 
 def glossary(sections: dict[str, list[tuple[str, str]]]) -> Report:
@@ -171,9 +172,15 @@ def inbox_line(workspace: Workspace) -> str:
 
 
 def call_summary(arguments: Json) -> str:
-    """A lone argument needs no name."""
-    values = [value if isinstance(value, str) else to_json(value) for value in arguments.values()]
-    return " ".join(values if len(values) == 1 else map("{}={}".format, arguments, values))
+    """What a call acts on comes first and needs no name. The text of an edit is left to its diff."""
+    values = {name: value if isinstance(value, str) else to_json(value) for name, value in arguments.items()}
+    if "path" in values:
+        values = {name: value for name, value in values.items() if name not in ("content", "old", "new")}
+    if len(values) == 1:
+        return short_paths(*values.values())
+    subjects = [values.pop(name) for name in ("command", "pattern", "path") if name in values]
+    rest = ", ".join(f"{name}={value}" for name, value in values.items())
+    return short_paths(" ".join([*subjects, f"({rest})"] if subjects and rest else subjects or [rest]))
 
 
 def short_paths(text: str) -> str:

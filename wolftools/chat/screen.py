@@ -48,7 +48,7 @@ from wolftools.chat.painter import Painter, Prose, colour_system, finished_lengt
 from wolftools.chat.state import Chat
 from wolftools.chat.turn_view import ShownCall, TurnView
 
-ADVICE = "type to steer · Ctrl-C stops"
+ADVICE = "Ctrl-C stops · type to steer"
 INPUT_ROWS = 6  # Kept free of the reply that is arriving.
 SPLIT_SECONDS = 0.1  # Between looks for finished blocks, each of which parses the unfinished text.
 _DEPTHS = {ColorSystem.TRUECOLOR: ColorDepth.DEPTH_24_BIT, ColorSystem.EIGHT_BIT: ColorDepth.DEPTH_8_BIT}
@@ -265,16 +265,17 @@ class Screen:
         return ANSI("\n".join(lines[-max(rows - INPUT_ROWS, 1) :]))
 
     def _status(self) -> AnyFormattedText:
+        columns = self._output.get_size().columns
         if self._question:
             waiting = "Waiting for your answer" if self._answering else "Send or erase this message, then answer"
-            return f"{waiting} · Ctrl-C stops the turn"
+            return _fitting(f"{waiting} · Ctrl-C stops the turn", columns)
         if activity := self._activity:
             label, advice, since = activity
             seconds = time.monotonic() - since
             spinner = SPINNER[int(seconds / FRAME_SECONDS) % len(SPINNER)]
             doing = self.progress or f"{label} {seconds:.0f}s · {advice}"
-            return [("class:prompt", f"{spinner} "), ("", visible(doing))]
-        return flat(f"{self._chat.session} · {self._chat.model_name} · /help").plain
+            return [("class:prompt", f"{spinner} "), ("", _fitting(visible(doing), columns - 2))]
+        return _fitting(flat(f"{self._chat.session} · {self._chat.model_name} · /help").plain, columns)
 
     def _style(self) -> Style:
         painter = self._chat.painter
@@ -329,10 +330,8 @@ class ScreenView(TurnView):
     def _started(self, call: ShownCall | None) -> None:
         self._has_text = False
         if call:
-            self._screen.print(transcript.tool_call(*call))
-        self._screen.show_activity(
-            f"running {call.tool}" if call else "thinking", " · ".join(filter(None, [self.status, ADVICE]))
-        )
+            self._screen.print(transcript.tool_call(*call.heading))
+        self._screen.show_activity("running" if call else "thinking", " · ".join(filter(None, [self.status, ADVICE])))
 
     def _output_changed(self) -> None:
         self._screen.preview(partial(transcript.last_lines, self._output) if self._output else None)
@@ -377,6 +376,13 @@ class Notices(io.TextIOBase):
             if line.strip() and "\r" not in line.rstrip():  # A finished bar is not kept.
                 self._screen.print(transcript.note(short_paths(line.removeprefix("wolf: ")), "warning"))
         return len(text)
+
+
+def _fitting(status: str, columns: int) -> str:
+    """In a narrow window the last parts give way whole."""
+    while len(status) > columns and " · " in status:
+        status = status.rpartition(" · ")[0]
+    return status
 
 
 def _arriving(text: str) -> RenderableType:

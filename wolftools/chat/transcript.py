@@ -69,7 +69,7 @@ def tool_call(name: str, arguments: Json) -> RenderableType:
 def tool_result(outcome: str, output: str) -> RenderableType:
     if outcome != "success":
         reason = output.strip() if output.lower().startswith(outcome) else f"{outcome}: {output.strip()}"
-        return Margin(styled(reason, "error"), "  ✗ ", "error", then="    ")
+        return Margin(styled(short_paths(reason), "error"), "  ✗ ", "error", then="    ")
     lines = [line for line in short_paths(output).split("\n") if line.strip()] or ["done"]
     shown = lines[:OUTPUT_LINES] + (["…"] if len(lines) > OUTPUT_LINES else [])
     return Margin(Group(*(flat(line, "toolOutput") for line in shown)), "  ✓ ", "success", then="    ")
@@ -85,11 +85,17 @@ def last_lines(lines: list[str]) -> RenderableType:
 
 def command_result(outcome: str, lines: list[str]) -> RenderableType:
     mark, style = ("  ✓ ", "success") if outcome == "success" else ("  ✗ ", "error")
+    lines = [*lines, "[stopped]"] if outcome == "stopped" else lines
     return Margin(styled(short_paths("\n".join(lines)), "toolOutput"), mark, style, then="    ")
 
 
 def changes(lines: list[str]) -> RenderableType:
-    return Margin(Group(*(styled(line, _DIFF_STYLES.get(line[0], "muted")) for line in lines)), "  │ ", "dim")
+    """A line that wraps is indented, so that its second row cannot pass for another change."""
+    rows: list[RenderableType] = []
+    for line in lines:
+        style = _DIFF_STYLES.get(line[0], "muted")
+        rows.append(Margin(styled(line[1:], style), line[0], style, then=" "))
+    return Margin(Group(*rows), "  │ ", "dim")
 
 
 def _diff(text: str) -> RenderableType:
@@ -120,7 +126,7 @@ def ending(reply: Reply, seconds: float, expected_model: str) -> RenderableType:
     cost = "cost unknown" if usage.cost is None else money(usage.cost)
     model = None if reply.model == expected_model else reply.model
     facts = [model, f"{usage.input:,} tokens in{cached}, {usage.output:,} out", cost, f"{seconds:.1f}s"]
-    reason = [styled(reply.reason, "warning")] if reply.reason else []
+    reason = [styled(short_paths(reply.reason), "warning")] if reply.reason else []
     return Group(BLANK, *reason, styled(" · ".join(filter(None, facts)), "dim"))
 
 

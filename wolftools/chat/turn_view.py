@@ -11,12 +11,13 @@ from shutil import get_terminal_size
 from threading import Event, RLock, Thread
 from typing import NamedTuple, Self, TextIO
 
-from wolftools.agent.reports import call_summary, money
+from wolftools.agent.reports import call_summary, money, short_paths
 from wolftools.base.diffs import shared_ends
 from wolftools.base.errors import WolfError
 from wolftools.base.jsontext import Json, to_json
 from wolftools.base.text import clip, visible
 from wolftools.chat.drawing import FRAME_SECONDS, MAX_PREVIEW, SPINNER, finished_length, folded, markdown_lines
+from wolftools.records.messages import INTERRUPTED
 from wolftools.records.plans import PLAN_TOOL, checklist
 from wolftools.tools.caller import Ask, Choice, Question
 from wolftools.workspace.paths import Workspace
@@ -30,6 +31,11 @@ class ShownCall(NamedTuple):
 
     tool: str
     arguments: Json
+
+    @property
+    def heading(self) -> tuple[str, Json]:
+        """A plan's steps are shown as a checklist instead."""
+        return self.tool, {} if self.tool == PLAN_TOOL else self.arguments
 
 
 class TurnView(ABC):
@@ -72,7 +78,8 @@ class TurnView(ABC):
             if ended and is_plan and (lines := checklist(ended.arguments.get("steps"))):
                 self._planned(lines)
             else:
-                self._ended(ended, data)
+                was_stopped = data.get("output") == INTERRUPTED
+                self._ended(ended, data | {"outcome": "stopped"} if was_stopped else data)
             self._output, self._diff = None, []
 
     @property
@@ -81,7 +88,7 @@ class TurnView(ABC):
         if not (self._steps or self._running):
             return ""
         cost = "cost unknown" if self._cost is None else money(self._cost)
-        return f"step {self._steps + 1} · {self._prompt_tokens:,} tokens · {cost}"
+        return f"step {self._steps + 1} · {cost} · {self._prompt_tokens:,} tokens"
 
     def _output_changed(self) -> None:  # noqa: B027  (A view that draws frames needs no word of it.)
         pass
@@ -233,6 +240,8 @@ class LiveView(TurnView):
             self._note(f"✓ {summary}", DIM)
         else:
             self._note(f"✗ {summary}", RED, f": {result['outcome']}")
+            if not self._output and result["outcome"] != "stopped":  # Then this is the only word of why.
+                self._output = short_paths(result.get("output", "")).strip().splitlines()[:1]
         if self._shows_progress:
             changes = [_detail(line, {"+": GREEN, "-": RED}.get(line[0], DIM)) for line in self._diff]
             self._show([*self._output_rows(), *changes], [])
@@ -322,7 +331,8 @@ class _Interleaved(io.TextIOBase):
 
 
 def _summary(call: ShownCall) -> str:
-    return f"{call.tool} {call_summary(call.arguments)}".strip()
+    tool, arguments = call.heading
+    return f"{tool} {call_summary(arguments)}".strip()
 
 
 def _detail(line: str, style: str) -> str:

@@ -340,7 +340,7 @@ class Toolbox:
                 self._control.sleep(RETRY_SECONDS * attempts)
                 reply, attempts = self._attempt(call, verdict, asked), attempts + 1
         except (Stopped, KeyboardInterrupt, LimitError):
-            interrupted = Result("failed", "interrupted, outcome unknown", attempts=attempts)
+            interrupted = Result("failed", INTERRUPTED, attempts=attempts)
             self._journal.completed(tool.name, arguments, interrupted, seconds=time.monotonic() - began)
             raise
 

@@ -1,6 +1,7 @@
 """What a front end is shown of a call, beyond its start and end: a command's last lines, and an edit's diff."""
 
 import os
+import re
 import time
 
 from wolftools.base.limits import MEGABYTE
@@ -16,6 +17,7 @@ DIFF_LINES = 12
 LINE_CHARACTERS = 300
 KEPT_BYTES = 256 * 1024  # More than is shown, since a secret may be known only by what came before it.
 EVERY_SECONDS = 0.2
+_STYLING = re.compile(r"\x1b\[[\d;?]*[A-Za-z]")
 
 
 def show_edit(events: Events, call_id: str, call: Proposal, findings: Findings) -> None:
@@ -50,12 +52,13 @@ class Progress:
             start = self._output.find(b"\n") + 1 if len(self._output) == KEPT_BYTES else 0
             end = max(self._output.rfind(b"\n"), self._output.rfind(b"\r"), 0)
             text = self._output[start:end].decode(errors="replace")
-            self._show_output(masks_for(self._call, self._findings.line, text).hide(text))
+            self._show_output(self._plain(text))
             self._shown_at, self._has_news = time.monotonic(), False
 
     def end(self, output: str, *, succeeded: bool) -> None:
         """`output` is the result, which is masked already."""
         if self._findings.line:
+            output = self._plain(output) if _STYLING.search(output) else output
             self._show_output("" if output == "(no output)" else output)
         elif succeeded and self._diff.startswith("--- "):
             masks = masks_for(self._call, None, self._diff)
@@ -63,6 +66,11 @@ class Progress:
             changes = [clip(line, LINE_CHARACTERS) for line in lines if line.startswith(("+", "-"))]
             more = [f"… {len(changes) - DIFF_LINES} more lines"] if len(changes) > DIFF_LINES else []
             self._events.stream("tool.diff", id=self._id, lines=changes[:DIFF_LINES] + more)
+
+    def _plain(self, text: str) -> str:
+        """Colours go before the masks are put on, since one may stand in the middle of a secret."""
+        text = _STYLING.sub("", text)
+        return masks_for(self._call, self._findings.line, text).hide(text)
 
     def _show_output(self, text: str) -> None:
         # A progress bar draws over its line.
