@@ -75,3 +75,12 @@ def test_an_edit_finds_nothing_inside_an_image(tools):
     assert run(tools, "file_edit", path="note.md", old="Qz", new="frame", all=True).outcome == "success"
     assert file.read_bytes() == text.replace("Qz\r", "frame\r").encode()
     assert run(tools, "file_edit", path="note.md", old="h", new="H", all=True).outcome == "failed"
+
+
+def test_a_command_that_only_looks_has_images_folded_too(tools):
+    image = "iVBORw0KGgo" + "Ab9/" * 500
+    (tools.home.cwd / "note.md").write_text(f"![pot](data:image/png;base64,{image})\nend\n")
+    assert run(tools, "shell_exec", command="cat note.md").output == run(tools, "file_read", path="note.md").output
+    assert image not in run(tools, "shell_exec", command="grep pot note.md").output
+    tools.home.configure(allow=["shell_exec"], sandbox=False)
+    assert image in run(tools, "shell_exec", command="sh -c 'cat note.md'").output

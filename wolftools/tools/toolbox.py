@@ -23,6 +23,7 @@ from wolftools.records.messages import INTERRUPTED, Outcome, ToolCall
 from wolftools.tools import hooks
 from wolftools.tools.approvals import Claim, Settled, keep_pending
 from wolftools.tools.caller import WAITING, AlreadyWaiting, Ask, Caller, Choice, NotKept, Question, Result
+from wolftools.tools.folding import folded
 from wolftools.tools.gate.effects import effect_of
 from wolftools.tools.gate.project_files import trusted_project
 from wolftools.tools.gate.question import check_unchanged, question_for, reason_to_ask
@@ -374,6 +375,8 @@ class Toolbox:
             text = f"{text}. {advice}"
         elif reply.outcome == "failed" and findings.line and not call.caller.guest:
             text += command_advice(call, findings.line, text)
+        if findings.line and findings.only_looks:  # As with cat. What another command prints may exist nowhere else.
+            text = folded(text)
         masks = masks_for(call, findings.line, text)
         if not effect_of(call.tool, arguments).quotes_its_file or "pattern" in arguments:  # A search picks its lines.
             return for_the_model(self._workspace, text, masks, outside=outside, model=self._model)
