@@ -21,27 +21,6 @@ def test_a_file_is_written_appended_to_patched_and_read(tools):
     assert near.record["output"] == "wrote 3 characters to a"
 
 
-def test_a_range_says_how_many_lines_there_are_and_the_note_is_never_written(tools):
-    path = tools.home.write("scratch/plan.md", "one\ntwo\nthree\n")
-
-    def said(tool, **arguments):
-        return tools.toolbox().call(tool, {"path": str(path), **arguments}, Caller(tools.home.cwd)).output
-
-    part = said("file_read", startLine=2, endLine=2)
-    assert part == "two\n[shown: lines 2 to 2 of 3]"
-    assert said("file_read", startLine=2, endLine=9) == "two\nthree\n"
-    refusals = [
-        said("file_write", content=part),
-        said("file_write", content=part, mode="append"),
-        said("file_edit", old=part, new="2"),
-        said("file_edit", old="two", new=part),
-    ]
-    assert all("no part of the file" in refusal for refusal in refusals)
-    assert path.read_text() == "one\ntwo\nthree\n"
-    path.write_text(part)  # A file may hold such words of its own.
-    assert "replaced 1" in said("file_edit", old=part, new=part.replace("two", "2"))
-
-
 @pytest.mark.parametrize("form", ["bom", "crlf", "notepad"])
 def test_a_patch_keeps_the_way_a_file_was_saved(tools, form):
     path = tools.home.write("scratch/plan.md", SAVED_AS[form]("één\ntwo\nthree\n"))

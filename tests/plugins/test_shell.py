@@ -46,7 +46,7 @@ def test_a_long_output_becomes_its_head_its_tail_and_a_path_that_is_free_to_read
     output = tools.run("shell_exec", command="seq 300000")["output"]
     assert len(output) < 13_000 and output.startswith("1\n2\n") and output.endswith("\n300000\n")
     path = re.search(r"the whole output is in (\S+)", output)[1]
-    assert tools.run("file_read", path=path, startLine=150_000, endLine=150_000)["output"].startswith("150000\n[")
+    assert tools.run("file_read", path=path, startLine=150_000, endLine=150_000)["output"] == "150000\n"
 
 
 def test_no_key_reaches_any_output_or_log(tools):

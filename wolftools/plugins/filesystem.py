@@ -44,13 +44,9 @@ def file_read(path: str, startLine: int = 1, endLine: int | None = None) -> str:
         return note + text or writing.EMPTY_NOTE
     lines = text.removesuffix("\n").split("\n")
     last = min(endLine, len(lines)) if endLine and endLine > 0 else len(lines)
-    first = max(startLine, 1)
-    if first > last:
-        raise ToolError(f"no lines in that range; {file} has {len(lines)}")
-    shown = note + "\n".join(lines[first - 1 : last])
-    if last < len(lines):
-        return f"{shown}\n{writing.range_note(first, last, len(lines))}"
-    return shown + ("\n" if text.endswith("\n") else "")
+    if chosen := lines[max(startLine, 1) - 1 : last]:
+        return note + "\n".join(chosen) + ("\n" if last < len(lines) or text.endswith("\n") else "")
+    raise ToolError(f"no lines in that range; {file} has {len(lines)}")
 
 
 def _text_of(file: Path, data: bytes, *, by_line: bool) -> tuple[str, str]:

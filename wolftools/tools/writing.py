@@ -28,12 +28,6 @@ CUT_ADVICE = "the text holds the note of a cut, so a part is missing; change the
 LOST_ADVICE = f"{LOST} stands for a letter that could not be read; leave that text as it is, or convert it with iconv"
 CUT_NOTE = re.compile(r"\[… \d+ (?:characters cut|bytes were not kept)")
 READING_NOTE = re.compile(rf"^(?:\[.*\(until then some letters are lost\)\]|{re.escape(WEB_NOTE)})", re.MULTILINE)
-RANGE_NOTE = re.compile(r"\[shown: lines \d+ to \d+ of \d+\]")
-RANGE_ADVICE = "the note [shown: lines …] is no part of the file, which has more lines; use file_edit, and leave it out"
-
-
-def range_note(first: int, last: int, length: int) -> str:
-    return f"[shown: lines {first} to {last} of {length}]"
 
 
 def start_of(file: Path) -> bytes:
@@ -84,8 +78,6 @@ def edited(data: bytes, old: str, new: str, masks: Masks, *, every: bool) -> tup
     """The new content, and the lines where `old` stood."""
     saved = _text_file(data)
     old, new = unfolded(old, saved.text), unfolded(new, saved.text)
-    if any(note not in saved.text for note in RANGE_NOTE.findall(old)):
-        raise unfaithful(RANGE_ADVICE)
     if occurs_by_chance(old, saved.text):
         without_images = saved.encode(saved.mark + folded(saved.text))
         result, lines = edited(without_images, old, new, masks, every=every)
@@ -119,8 +111,6 @@ def _checked(saved: Saved, result: bytes, masks: Masks) -> bytes:
         raise unfaithful(LOST_ADVICE)
     if len(CUT_NOTE.findall(after)) > len(CUT_NOTE.findall(before)):
         raise unfaithful(CUT_ADVICE)
-    if len(RANGE_NOTE.findall(after)) > len(RANGE_NOTE.findall(before)):
-        raise unfaithful(RANGE_ADVICE)
     if len(READING_NOTE.findall(after)) > len(READING_NOTE.findall(before)):
         raise unfaithful("the note in brackets that came before the text is no part of the file; leave it out")
     if after.count(INSTRUCTIONS_NOTE) > before.count(INSTRUCTIONS_NOTE):
