@@ -69,6 +69,6 @@ def waking(world, rng):
     home.run("wolf-send", "--flush")
     world.replies.clear()
     log = home.read(f"brain/conversations/{session}.jsonl")
-    assert log.count("result of run") == 1, "the result was lost, or given twice"
+    assert log.count("<attachment name=") == 1, "the result was lost, or given twice"
     assert 1 <= world.counts()[f"sent-{answer}"] <= 2, "the reply was lost, or repeated with no crash to blame"
     assert not file.exists()
