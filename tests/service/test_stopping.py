@@ -1,5 +1,6 @@
 """Shutdowns, stops and kills: what ends, what lives on, and who is told."""
 
+import json
 import os
 import re
 import signal
@@ -85,6 +86,16 @@ def test_whoever_waits_for_a_background_job_hears_that_it_was_interrupted(wolf, 
     wolf.sh("wolf-cron tick --now 2030-01-01T00:00; wolf-cron tick --now 2030-01-02T00:00")
     (told,) = sent(wolf)
     assert "was interrupted" in told and f"wolf-job resume {run['run_id']}" in told
+
+
+def test_a_conversation_whose_waking_was_shut_down_goes_on_afterwards(wolf, model):
+    model.script("The finding.", Reply("never finished", hold=threading.Event()), "The report.")
+    run_id = wolf.run("wolf-job", "run", "-n", "think").record["run_id"]
+    group = {"version": 1, "session": "main", "turn_id": None, "cwd": str(wolf.cwd), "scope": {}, "allow": []}
+    wolf.write("store/awaited/main.json", json.dumps(group | {"runs": [run_id]}))
+    signal_when(wolf, lambda: len(model.requests) == 2, "wolf-job", "wake", "main")
+    wolf.run("wolf-job", "wake", "main")
+    assert sent(wolf) == ["The report."] and "The finding." in json.dumps(model.requests[-1])
 
 
 @pytest.mark.parametrize("command", [("wolf-flow", "dispatch"), ("wolf-integration", "run")])

@@ -21,6 +21,7 @@ from wolftools.sessions.incoming import add_notice
 from wolftools.sessions.session import Session
 from wolftools.tools.approvals import list_pending
 from wolftools.tools.run import background
+from wolftools.turn.answer import CARRY_ON
 from wolftools.turn.options import TurnOptions
 from wolftools.workspace.launch import start_in_background
 from wolftools.workspace.paths import Workspace
@@ -86,8 +87,11 @@ def _tell(
         request.attachments = [
             {"name": result.name, "text": result.text, "outside": result.outside or group.outside} for result in results
         ]
+        turn_id = f"turn-{key}"
+        while _was_stopped(session, turn_id):  # By a shutdown, or the group would have been released.
+            turn_id, request.message, request.attachments = f"{turn_id}-again", CARRY_ON, []
         options = TurnOptions(allow=tuple(group.allow), may_be_quiet=True, stop_requested=stop)
-        reply = take_unattended_turn(workspace, request, options, f"turn-{key}")
+        reply = take_unattended_turn(workspace, request, options, turn_id)
         if stop() and reply.status in ("stopped", "failed"):
             return False
         if reply.status == "pending" or (reply.status == "ok" and not is_quiet(reply.text)):
@@ -97,6 +101,10 @@ def _tell(
     text = head_and_tail(plain, 4 * RESULT_CHARACTERS, "see wolf-job list")
     outbox.send(workspace, text, to=to, key=key, outside=outside, task=task, verbatim=bool(group.command))
     return True
+
+
+def _was_stopped(session: Session, turn_id: str) -> bool:
+    return any(entry["type"] == "turn_end" and entry["status"] == "stopped" for entry in session.turn_entries(turn_id))
 
 
 def _results(workspace: Workspace, group: awaited.Awaited) -> list[_Result] | None:
