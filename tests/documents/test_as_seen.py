@@ -9,7 +9,10 @@ from pathlib import Path
 
 import openpyxl
 import pptx
+import pypdfium2
 import pytest
+import xlsxwriter
+from lxml import etree
 from PIL import Image
 from pptx.chart.data import CategoryChartData
 from pptx.enum.chart import XL_CHART_TYPE
@@ -40,6 +43,17 @@ def saved(document, *arguments, **options):
         ("<ol start=4><li>a<li>b<li value=9>c<li>d</ol>", "4. a 5. b 9. c 10. d"),
         ("<ol><li>a<ol type=i start=4><li>b</li></ol><ul><li>c</li></ul></li><li>d</li></ol>", "1. a iv. b - c 2. d"),
         ("<ol reversed type=A start=x><li>a</li><li>b</li></ol>", "B. a A. b"),
+        ("<style>b{x:y} .a,span.old{text-decoration:line-through}</style><span class='x old'>9</span>8", "~~9~~8"),
+        ("<ol style='list-style-type: lower-alpha'><li>x<li>y</ol>", "a. x b. y"),
+        ("Pay <span style='display: none'>9</span>50", "Pay [hidden: 9]50"),
+        ("<img alt='Sum 4'><img src=a><img alt=''><img width=1>", "[picture: Sum 4][picture]"),
+        ("<svg><text>42%</text></svg><svg><path/></svg>", "[picture: 42%]"),
+        ("<input value=Ann><input type=hidden value=t> <input type=radio checked>a", "[Ann] [x] a"),
+        ("<select><option>A<option selected>B<option>C</select>", "[B]"),
+        ("<math><msup><mn>10</mn><mn>6</mn></msup><annotation>x</annotation></math>", "[equation: 10^(6)]"),
+        ("<center>1</center><center>2</center><button>3</button><button>4</button>", "1 2 3 4"),
+        ("<tr><td colspan=2>a|b</td><td>c</td></tr>", r"| a\|b | | c"),
+        ("<tr><td rowspan=2>1</td><td>2</td></tr><tr><td>3</td></tr>", "| 1 | 2 | | 3"),
     ],
 )
 def test_html(page, expected):
@@ -55,6 +69,8 @@ def word_file(body, numbering=""):
     with zipfile.ZipFile(file, "w") as archive:
         archive.writestr("word/document.xml", f"<w:document {spaces}><w:body>{body}</w:body></w:document>")
         archive.writestr("word/numbering.xml", f"<w:numbering {spaces}>{numbering}</w:numbering>")
+        struck = '<w:style w:type="character" w:styleId="Old"><w:rPr><w:strike/></w:rPr></w:style>'
+        archive.writestr("word/styles.xml", f"<w:styles {spaces}>{struck}</w:styles>")
         archive.writestr("word/header1.xml", f"<w:hdr {spaces}><w:p>{run('Draft')}</w:p></w:hdr>")
     return file.getvalue()
 
@@ -70,6 +86,20 @@ def test_word_keeps_struck_text_equations_and_headers():
     assert text_of(word, word_file(f"<w:p>{body}</w:p>")) == (
         "~~900~~ 650 ~~7~~[equation: (w)/(2)][embedded object, not read]\n\n[page header: Draft]"
     )
+
+
+def form_field(kind, data):
+    begin = f'<w:fldChar w:fldCharType="begin"><w:ffData>{data}</w:ffData></w:fldChar>'
+    pieces = (begin, f"<w:instrText>{kind}</w:instrText>", '<w:fldChar w:fldCharType="end"/>')
+    return "".join(f"<w:r>{piece}</w:r>" for piece in pieces)
+
+
+def test_word_keeps_a_forms_answers_and_what_a_style_strikes():
+    choices = '<w:ddList><w:result w:val="1"/><w:listEntry w:val="No"/><w:listEntry w:val="Yes"/></w:ddList>'
+    body = form_field("FORMCHECKBOX", "<w:checkBox><w:checked/></w:checkBox>") + form_field("FORMDROPDOWN", choices)
+    body += run("900", '<w:rStyle w:val="Old"/>') + run("10") + run("3", '<w:position w:val="8"/>')
+    body += "<w:r><w:cr/></w:r>" + run("5", "<w:vanish/>")
+    assert text_of(word, word_file(f"<w:p>{body}</w:p>")).startswith("[x] [Yes]~~900~~10^3\n[hidden: 5]")
 
 
 def test_words_clauses_keep_their_numbers_across_other_paragraphs():
@@ -113,6 +143,15 @@ def test_a_hyphen_at_a_lines_end_stays_unless_the_word_is_known():
     assert "AB-123" in text.replace("\n", "") and "re-sign" in text and "the boiler room" in text
 
 
+def test_a_picture_beside_a_pages_words_is_marked():
+    document = pypdfium2.PdfDocument(FILES / "lease.pdf")
+    page, picture = document[0], pypdfium2.PdfImage.new(document)
+    picture.load_jpeg(io.BytesIO(saved(Image.new("L", (200, 200)), "JPEG")))
+    page.insert_obj(picture)
+    page.gen_content()
+    assert text_of(pdf, saved(document)).count("[picture]") == 1
+
+
 def test_right_to_left_words_are_spelt_forwards():
     text = text_of(pdf, (FILES / "right-to-left.pdf").read_bytes())
     assert all(
@@ -134,6 +173,33 @@ def test_a_sheet_shows_what_its_cells_show():
     text = text_of(sheets, workbook())
     assert r"| a\|b | #DIV/0! | 02134 | 007 | 12.5% | 9.5 € | =SUM(E1:F1) [not calculated]" in text
     assert "sheet 2: Old (hidden)" in text
+
+
+def test_a_sheet_keeps_what_its_fonts_and_formats_say():
+    file = io.BytesIO()
+    with xlsxwriter.Workbook(file) as book:  # It stores text as Excel does.
+        sheet, struck = book.add_worksheet(), book.add_format({"font_strikeout": True})
+        sheet.write_rich_string("A1", struck, "900", "950")
+        sheet.write("B1", 7, struck)
+        sheet.insert_textbox("A5", "Void")
+        formats = {'0,"k"': 1500, '0 "CR";0 "DR"': -5, '"INV-"0000': 42, r"0\ \k\g": 3, "[h]:mm": 1.25, "#,##0": 1200}
+        for column, (pattern, value) in enumerate(formats.items()):
+            sheet.write(1, column, value, book.add_format({"num_format": pattern}))
+    assert text_of(sheets, file.getvalue()).split("\n")[1:] == [
+        "[the workbook's text boxes are not read]",
+        "| ~~900~~950 | ~~7~~",
+        "| 1.5 k | -5 DR | INV-0042 | 3 kg | 30:00:00 | 1200",
+    ]
+
+
+def test_a_slides_steps_keep_their_numbers():
+    talk = pptx.Presentation()
+    frame = talk.slides.add_slide(talk.slide_layouts[1]).placeholders[1].text_frame
+    frame.text = "Mix\nSlowly\nBake"
+    for paragraph, depth, style in zip(frame.paragraphs, (0, 1, 0), ("arabic", "alphaLc", "arabic"), strict=True):
+        paragraph.level = depth
+        etree.SubElement(paragraph._p.pPr, f"{slides.A}buAutoNum", type=f"{style}Period")
+    assert text_of(slides, saved(talk)) == "slide 1\n1. Mix\na. Slowly\n2. Bake"
 
 
 def test_a_sheet_can_be_had_as_csv(wolf):

@@ -1,6 +1,7 @@
 """Messages as mail programs really write them."""
 
 from base64 import b64encode
+from email.message import EmailMessage
 
 import pytest
 from hypothesis import given
@@ -112,3 +113,10 @@ def test_a_bounce_says_why_and_shows_the_message_even_in_base64():
     original = f"Content-Type: message/rfc822\nContent-Transfer-Encoding: base64\n\n{packed}"
     text = Mail(multipart("report", status, original).encode()).text
     assert "550 no such user" in text and text.endswith("Subject: Roof\n\nSlate")
+
+
+def test_the_plain_version_gives_way_where_it_would_hide_that_a_price_is_struck():
+    message = EmailMessage()
+    message.set_content("The rent is 900 650.")
+    message.add_alternative("<p>The rent is <strike>900</strike> 650.</p>", subtype="html")
+    assert Mail(message.as_bytes()).text == "The rent is ~~900~~ 650."

@@ -24,6 +24,7 @@ MAIL_BYTES = 64 * MEGABYTE
 
 _ENCODED_WORDS = re.compile(r"=\?[^?\s]+\?[bq]\?[^?]*\?=(?:\s*=\?[^?\s]+\?[bq]\?[^?]*\?=)*", re.IGNORECASE)
 _MARKUP = re.compile(r"<style[^<]*|<[^<>]*>", re.IGNORECASE)
+_TELLING_MARKUP = re.compile(rb"<(?:del|s|strike|sup|sub|ol)[\s>]|line-through", re.IGNORECASE)
 # Newsletters pad their opening with hundreds of these, to fill a mail program's preview.
 _PADDING = re.compile(r"(?:[\u034f\u00ad\u200b-\u200d\ufeff][^\S\n]*){3,}")
 
@@ -120,6 +121,7 @@ def _contents(part: Message) -> Iterator[str | Attachment]:
     if isinstance(payload, list):
         children = [child for child in payload if isinstance(child, Message)]
         if kind == "multipart/alternative":
+            children.sort(key=_needs_its_markup, reverse=True)
             yield from _best_alternative([list(_contents(child)) for child in children])
             return
         for child in children:
@@ -151,8 +153,14 @@ def _part_text(part: Message, data: bytes) -> str:
     return text.replace(" \n", "") if str(part.get_param("delsp")).lower() == "yes" else text
 
 
+def _needs_its_markup(version: Message) -> bool:
+    """In the plain version of such a message, a struck price stands beside the new one, and 10^6 is 106."""
+    pages = (part.get_payload(decode=True) for part in version.walk() if part.get_content_type() == "text/html")
+    return any(isinstance(page, bytes) and _TELLING_MARKUP.search(page) for page in pages)
+
+
 def _best_alternative(versions: list[list[str | Attachment]]) -> Iterator[str | Attachment]:
-    """The plain text, unless it is a stub that points at the HTML; and the files of every version."""
+    """The first text, unless it is a stub that points at another; and the files of every version."""
     texts = ["\n\n".join(part for part in parts if isinstance(part, str)).strip() for parts in versions] or [""]
     longest = max(texts, key=len)
     yield longest if len(texts[0]) < min(200, len(longest) / 2) else texts[0]

@@ -14,10 +14,26 @@ from markdownify import ATX, MarkdownConverter
 from wolftools.base.files import encoding_of
 
 MAX_DEPTH = 120  # The converter recurses, and tags that are never closed nest without end.
+MAX_COLUMNS = 50  # That merged cells may take.
 
-_UNSEEN = {"script", "style", "template", "svg", "noscript", "iframe", "select"}
+_UNSEEN = {"script", "style", "template", "noscript", "iframe", "datalist", "annotation", "annotation-xml", "rp"}
 _BLOCKS = "p div section article header footer nav aside main form table ul ol dl blockquote figure title"
-_CONVERTED = f"{_BLOCKS} h1 h2 h3 h4 h5 h6 a br hr pre li dt dd tr td th del s strike sup sub".split()
+_MORE_BLOCKS = "details summary address center fieldset legend figcaption"
+_INLINE = "a br del s strike sup sub img input select button rt"
+_CONVERTED = f"{_BLOCKS} {_MORE_BLOCKS} {_INLINE} h1 h2 h3 h4 h5 h6 hr pre li dt dd tr td th".split()
+_HIDDEN_STYLE = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.I)
+_LIST_STYLE = re.compile(r"list-style[^;]*?(lower|upper)-(alpha|latin|roman)", re.I)
+# How MathML's parts are written on one line.
+_MATH = {
+    "msup": "{}^({})",
+    "msub": "{}_({})",
+    "msubsup": "{}_({})^({})",
+    "mover": "{}^({})",
+    "munder": "{}_({})",
+    "munderover": "{}_({})^({})",
+    "mfrac": "({})/({})",
+    "mroot": "({})^(1/{})",
+}
 _STRUCK_STYLE = re.compile(r"text-decoration[^;]*line-through", re.I)
 _RAISED_STYLE = re.compile(r"vertical-align\s*:\s*(sup|sub)", re.I)
 _ROMAN = {"m": 1000, "cm": 900, "d": 500, "cd": 400, "c": 100, "xc": 90, "l": 50, "xl": 40}
@@ -66,7 +82,9 @@ def decode_page(body: bytes, charset: str | None = None) -> str:
 def html_to_text(page: str, url: str) -> str:
     page = page.replace("<![", "<! [")  # Python's parser gives up on an unknown one; a browser sees a comment.
     tree = _ShallowTree(_VOID_TAG.sub(r"\1 />", page), "html.parser")
+    _apply_style_sheets(tree)
     _number_items(tree)
+    _keep_columns(tree)
     converter = _PlainText(base_url=url, convert=_CONVERTED, heading_style=ATX, wrap=True, wrap_width=None)
     lines = (" ".join(line.split()).translate(_RESTORE).rstrip() for line in converter.convert_soup(tree).split("\n"))
     return re.sub(r"\n{3,}", "\n\n", "\n".join(lines)).strip()
@@ -100,6 +118,58 @@ def numeral(number: int, style: str) -> str:
     return text.upper() if style.isupper() else text
 
 
+def _apply_style_sheets(tree: BeautifulSoup) -> None:
+    """Word processors strike, raise and number by a class. Only rules for a plain class are followed."""
+    rules = {}
+    for sheet in tree.find_all("style"):
+        for rule in sheet.get_text().split("}"):
+            selectors, _, style = rule.rpartition("{")
+            if found := _STRUCK_STYLE.search(style) or _RAISED_STYLE.search(style) or _LIST_STYLE.search(style):
+                for selector in selectors.replace("<!--", "").rpartition("*/")[2].split(","):
+                    rules[selector.strip()] = found[0]
+    for tag in tree.find_all(class_=True) if rules else ():
+        selectors_of_tag = [f"{kind}.{name}" for name in tag.get_attribute_list("class") for kind in ("", tag.name)]
+        styles = [rules[selector] for selector in selectors_of_tag if selector in rules]
+        tag["style"] = ";".join([str(tag.get("style") or ""), *styles])
+
+
+def _keep_columns(tree: BeautifulSoup) -> None:
+    """Notes how many columns before each cell are taken by a merged one, lest it read as under another heading."""
+    tables: dict[int, list[Tag]] = {}
+    for row in tree.find_all("tr"):
+        tables.setdefault(id(row.parent), []).append(row)
+    for rows in tables.values():
+        taken_until: dict[int, int] = {}  # For each column, the first row in which it is free.
+        for number, row in enumerate(rows):
+            column = 0
+            for cell in row.find_all(("td", "th"), recursive=False):
+                first = column
+                while taken_until.get(column, 0) > number:
+                    column += 1
+                cell["wolf-skipped"] = str(column - first)
+                for spanned in range(column, min(column + _integer(cell.get("colspan"), 1), MAX_COLUMNS)):
+                    taken_until[spanned] = number + _integer(cell.get("rowspan"), 1)
+                column += 1
+
+
+def _list_type(holder: Tag) -> str:
+    if not (style := _LIST_STYLE.search(str(holder.get("style")))):
+        return str(holder.get("type"))
+    letter = "i" if style[2].lower() == "roman" else "a"
+    return letter.upper() if style[1].lower() == "upper" else letter
+
+
+def _equation(node: Tag) -> str:
+    if node.name in _UNSEEN:
+        return ""
+    pieces = [_equation(child) for child in node.find_all(recursive=False)] or [node.get_text().strip()]
+    form = _MATH.get(node.name, "")
+    if form.count("{}") == len(pieces):
+        return form.format(*pieces)
+    text = {"mtable": "; ", "mtr": ", "}.get(node.name, "").join(pieces)
+    return f"√({text})" if node.name == "msqrt" else text
+
+
 def _number_items(tree: BeautifulSoup) -> None:
     """In one pass: the converter would count each item's siblings anew."""
     lists: dict[int, tuple[Tag, list[Tag]]] = {}
@@ -113,7 +183,7 @@ def _number_items(tree: BeautifulSoup) -> None:
         number = _integer(holder.get("start"), 1 if step > 0 else len(items))
         for item in items:
             number = _integer(item.get("value"), number)
-            item["wolf-number"] = numeral(number, str(item.get("type") or holder.get("type"))) + "."
+            item["wolf-number"] = numeral(number, str(item.get("type") or _list_type(holder))) + "."
             number += step
 
 
@@ -135,9 +205,16 @@ class _PlainText(MarkdownConverter):  # type: ignore[misc]
     def process_tag(self, node: Tag, parent_tags: set[str]) -> Any:
         if node.name in _UNSEEN:
             return ""
+        if node.name == "math":
+            return f"[equation: {_equation(node)}]"
+        if node.name == "svg":  # One without words is mostly an icon.
+            words = " ".join(label.get_text() for label in node.find_all("text"))
+            return f"[picture: {words}]" if words.strip() else ""
         # Mail is laid out in tables, so a cell keeps its paragraphs.
         text = super().process_tag(node, parent_tags - {"_inline"})
         style = str(node.get("style") or "")
+        if (node.has_attr("hidden") or _HIDDEN_STYLE.search(style)) and re.search(r"\w", text):
+            text = text.replace(text.strip(), f"[hidden: {text.strip()}]")  # A click may show it, so it is kept.
         if node.name == "span" and (raised := _RAISED_STYLE.search(style)):
             text = marked(raised[1].lower(), text)
         return marked("del", text) if _STRUCK_STYLE.search(style) and "~~" not in text else text
@@ -154,6 +231,30 @@ class _PlainText(MarkdownConverter):  # type: ignore[misc]
                 return f"{text} <{link}>"
         return text
 
+    def convert_img(self, el: Tag, text: str, parent_tags: set[str]) -> str:
+        """One that is described without a word is a decoration, and a tiny one a spacer."""
+        if re.search(r"\w", str(el.get("alt") or "")):
+            return f"[picture: {el['alt']}]"
+        is_tiny = any(_integer(el.get(side), 100) < 20 for side in ("width", "height"))
+        return "" if el.has_attr("alt") or is_tiny else "[picture]"
+
+    def convert_input(self, el: Tag, text: str, parent_tags: set[str]) -> str:
+        kind = str(el.get("type")).lower()
+        if kind in ("checkbox", "radio"):
+            return "[x] " if el.has_attr("checked") else "[ ] "
+        return f"[{el['value']}]" if el.get("value") and kind not in ("hidden", "password") else ""
+
+    def convert_select(self, el: Tag, text: str, parent_tags: set[str]) -> str:
+        chosen = el.find_all("option", selected=True)
+        # An option that is never closed holds the next.
+        return "".join(f"[{str(option.find(string=True) or '').strip()}]" for option in chosen)
+
+    def convert_button(self, el: Tag, text: str, parent_tags: set[str]) -> str:
+        return f" {text} "
+
+    def convert_rt(self, el: Tag, text: str, parent_tags: set[str]) -> str:
+        return f"({text})"
+
     def convert_li(self, el: Tag, text: str, parent_tags: set[str]) -> str:
         return f"\n{el.get('wolf-number', '-')} {text.strip()}\n"
 
@@ -167,7 +268,10 @@ class _PlainText(MarkdownConverter):  # type: ignore[misc]
         return f"\n\n{text.translate(_PROTECT)}\n\n"
 
     def convert_td(self, el: Tag, text: str, parent_tags: set[str]) -> str:
-        return " | ".translate(_PROTECT) + text.strip()
+        border = " | ".translate(_PROTECT)
+        if el.find_next_sibling() or el.find_previous_sibling():  # A row's only cell is mere layout.
+            text = re.sub(r"(?<![\ufdd0\\])\|", r"\\|", text)
+        return border * (1 + _integer(el.get("wolf-skipped"), 0)) + text.strip()
 
     def convert_tr(self, el: Tag, text: str, parent_tags: set[str]) -> str:
         return f"\n{text}\n"
@@ -179,4 +283,6 @@ class _PlainText(MarkdownConverter):  # type: ignore[misc]
     convert_table = convert_ul = convert_ol = convert_blockquote = convert_figure = MarkdownConverter.convert_div
     convert_title = convert_header = convert_footer = convert_nav = MarkdownConverter.convert_div
     convert_aside = convert_main = convert_form = MarkdownConverter.convert_div
+    convert_details = convert_summary = convert_address = convert_center = MarkdownConverter.convert_div
+    convert_fieldset = convert_legend = convert_figcaption = MarkdownConverter.convert_div
     convert_hr = convert_pre

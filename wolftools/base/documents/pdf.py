@@ -17,6 +17,7 @@ _BOXES = (raw.FPDF_FORMFIELD_CHECKBOX, raw.FPDF_FORMFIELD_RADIOBUTTON)
 SPACE = 0.18  # The least gap between words, as a share of the line's height.
 GAP = -1  # Among the places of characters, a space.
 LINE_POINTS = 5  # A smaller step up or down stays on the line.
+PICTURE_PIXELS = 100  # A narrower one is an icon or a rule.
 LABEL_POINTS = 200  # How far from a field its printed label is looked for.
 
 
@@ -36,8 +37,15 @@ def parts(data: bytes) -> Iterator[tuple[str, str]]:
     for number, page in enumerate(document, 1):
         letters = page.get_textpage()
         lines = [_text(letters), *_annotations(page, letters, document.formenv)]
+        if any(lines) and _has_picture(page):  # A page without words is known as a scan.
+            lines.append("[picture]")
         page.close()
         yield f"page {number}", re.sub("\r\n?", "\n", "\n".join(filter(None, lines)))
+
+
+def _has_picture(page: Any) -> bool:
+    pictures = page.get_objects(filter=[raw.FPDF_PAGEOBJ_IMAGE])
+    return any(min(picture.get_px_size()) >= PICTURE_PIXELS for picture in pictures)
 
 
 def _text(letters: Any) -> str:

@@ -3,14 +3,16 @@
 import csv
 import re
 from collections.abc import Callable, Iterator
-from datetime import datetime, time
+from datetime import datetime, time, timedelta
 from functools import cache
 from io import BytesIO, StringIO
 from typing import Any
 from zipfile import ZipFile
 
 from openpyxl import load_workbook
+from openpyxl.cell.rich_text import CellRichText
 
+from wolftools.base.documents.html import marked
 from wolftools.base.documents.office import table
 
 _UNREAD = {
@@ -21,10 +23,13 @@ _UNREAD = {
 
 
 def parts(data: bytes) -> Iterator[tuple[str, str]]:
-    names = ZipFile(BytesIO(data)).namelist()
+    archive = ZipFile(BytesIO(data))
+    names = archive.namelist()
     unread = [kind for kind, member in _UNREAD.items() if any(re.fullmatch(member, name) for name in names)]
+    if any(b"txBody>" in archive.read(name) for name in names if name.startswith("xl/drawings/drawing")):
+        unread.append("text boxes")
     mark = f"[the workbook's {' and '.join(unread)} are not read]\n" if unread else ""
-    for label, rows in _sheets(data, _with_unit):
+    for label, rows in _sheets(data, _as_seen):
         yield label, mark + table(rows)
         mark = ""
 
@@ -43,7 +48,7 @@ def _sheets(data: bytes, show: Callable[[Any], str]) -> Iterator[tuple[str, Iter
     @cache
     def book(values: bool) -> Any:
         """The library gives formulas or their last values, never both."""
-        return load_workbook(BytesIO(data), read_only=True, data_only=values, keep_links=False)
+        return load_workbook(BytesIO(data), read_only=True, data_only=values, keep_links=False, rich_text=True)
 
     def cells(name: str, values: bool, first_row: int) -> Any:
         sheet = book(values)[name]
@@ -84,6 +89,9 @@ def _plain(cell: Any) -> str:
         return str(value).upper()
     if isinstance(value, datetime) and value.time() == time():
         return value.date().isoformat()
+    if isinstance(value, timedelta):
+        minutes, seconds = divmod(round(abs(value).total_seconds()), 60)
+        return f"{'-' if value.days < 0 else ''}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
     if not isinstance(value, int | float):
         return str(value)
     # A postcode or a telephone number is often a number whose format supplies the zeros and dashes.
@@ -94,13 +102,31 @@ def _plain(cell: Any) -> str:
     return f"{value:.15g}"
 
 
+def _as_seen(cell: Any) -> str:
+    if isinstance(cell.value, CellRichText):
+        return "".join(_marked(str(piece), getattr(piece, "font", cell.font)) for piece in cell.value)
+    text = _with_unit(cell) if type(cell.value) in (int, float) else _plain(cell)
+    return _marked(text, cell.font) if text else ""
+
+
+def _marked(text: str, font: Any) -> str:
+    if font.vertAlign in ("superscript", "subscript"):
+        text = marked(font.vertAlign[:3], text)
+    return marked("del", text) if font.strike else text
+
+
 def _with_unit(cell: Any) -> str:
     """A number keeps all its digits, though its format may round them."""
-    if type(cell.value) not in (int, float):
-        return _plain(cell)
-    pattern = re.sub(r"\[\$([^]-]*)[^]]*]", r'"\1"', cell.number_format.partition(";")[0])
-    if "%" in re.sub(r'"[^"]*"|[\\_].', "", pattern):
+    sections = re.sub(r"\[\$([^]-]*)[^]]*]", r'"\1"', cell.number_format).split(";")
+    place = 0 if cell.value > 0 else 1 if cell.value < 0 else 2  # Each may have a format of its own.
+    pattern = sections[place] if place < len(sections) else sections[0]
+    digits = re.sub(r'"[^"]*"|[\\_*].|\[[^]]*]', "", pattern).strip()
+    if "%" in digits:
         return f"{cell.value * 100:.15g}%"
-    units = re.findall(r'"([^"]*)"|([$€£¥₹])', re.sub(r"_.", "", pattern))
-    unit = "".join(quoted or sign for quoted, sign in units).strip(" -")
+    literals = re.findall(r'"([^"]*)"|[_*].|\\([^-()])|([$€£¥₹])', pattern)
+    unit = "".join(map("".join, literals)).strip(" -")
+    if scale := re.search(r"[0#](,+)(?![,0#])", digits):  # Each comma divides by a thousand, as before "k".
+        return f"{cell.value / 1000 ** len(scale[1]):.15g} {unit}" if unit else _plain(cell)
+    if code := re.fullmatch(r'"([^\W\d][^"]*)"(00+)', pattern):  # As in INV-0042.
+        return code[1] + _plain(cell).zfill(len(code[2]))
     return f"{_plain(cell)} {unit}".strip()

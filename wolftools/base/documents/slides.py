@@ -7,10 +7,11 @@ from typing import Any
 
 from pptx import Presentation
 
-from wolftools.base.documents.html import marked
+from wolftools.base.documents.html import marked, numeral
 from wolftools.base.documents.office import MATH, equation, table
 
 A = "{http://schemas.openxmlformats.org/drawingml/2006/main}"
+_STYLES = {"alphaLc": "a", "alphaUc": "A", "romanLc": "i", "romanUc": "I"}
 
 
 def parts(data: bytes) -> Iterator[tuple[str, str]]:
@@ -43,7 +44,26 @@ def _shapes(shapes: Any) -> Iterator[str]:
 
 
 def _text(element: Any) -> str:
-    return "\n".join("".join(map(_piece, paragraph)) for paragraph in element.iter(f"{A}p"))
+    lines = []
+    counts: dict[int, int] = {}  # Of the numbered paragraphs so far, by depth.
+    for paragraph in element.iter(f"{A}p"):
+        line = "".join(map(_piece, paragraph))
+        lines.append(_label(paragraph, counts) + line if line else "")
+    return "\n".join(lines)
+
+
+def _label(paragraph: Any, counts: dict[int, int]) -> str:
+    """Its number, if it has one. A paragraph without one ends the list at its depth."""
+    properties, numbering = paragraph.find(f"{A}pPr"), paragraph.find(f"{A}pPr/{A}buAutoNum")
+    depth = 0 if properties is None else int(properties.get("lvl", 0))
+    earlier = counts.get(depth, 0)
+    for ended in [each for each in counts if each >= depth]:
+        del counts[ended]
+    if numbering is None:
+        return ""
+    counts[depth] = earlier + 1
+    style = _STYLES.get(numbering.get("type", "")[:7], "1")
+    return f"{numeral(int(numbering.get('startAt', 1)) + earlier, style)}. "
 
 
 def _piece(piece: Any) -> str:

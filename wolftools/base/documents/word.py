@@ -15,16 +15,20 @@ from wolftools.base.documents.office import MATH, equation
 
 W = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
 _STYLES = {"lowerLetter": "a", "upperLetter": "A", "lowerRoman": "i", "upperRoman": "I"}
+RAISED_HALF_POINTS = 6  # Less only lines text up with its neighbours.
 _PARSER = etree.XMLParser(resolve_entities=False)
 
 
 def parts(data: bytes) -> Iterator[tuple[str, str]]:
     rewritten, margins = BytesIO(), []
     with ZipFile(BytesIO(data)) as source, ZipFile(rewritten, "w") as copy:
-        numbering = _Numbering(_tree(source, "word/numbering.xml"), _tree(source, "word/styles.xml"))
+        styles = {each.get(f"{W}styleId"): each for each in _tree(source, "word/styles.xml").findall(f"{W}style")}
+        numbering = _Numbering(_tree(source, "word/numbering.xml"), styles)
         for name in dict.fromkeys(source.namelist()):
             if re.fullmatch(r"word/(document\d*|footnotes|endnotes)\.xml", name):
-                copy.writestr(name, etree.tostring(_spelt_out(_tree(source, name), numbering)))
+                tree = _tree(source, name)
+                _mark_runs(tree, styles)
+                copy.writestr(name, etree.tostring(_spelt_out(tree, numbering)))
             else:
                 copy.writestr(name, source.read(name))
             if margin := re.fullmatch(r"word/(header|footer)\d*\.xml", name):
@@ -49,6 +53,31 @@ def _run(text: str) -> Any:
     return run
 
 
+def _mark_runs(tree: Any, styles: dict[str, Any]) -> None:
+    """mammoth knows only one way to strike or raise text, and only on the run itself."""
+    for run in tree.iter(f"{W}r"):
+        named = (_value(run, "rPr", "rStyle"), _value(next(run.iterancestors(f"{W}p"), None), "pPr", "pStyle"))
+        looks: dict[str, str] = {}
+        for holder in (run, *(styles[name] for name in named if name in styles)):
+            for setting in holder.iterfind(f"{W}rPr/*"):
+                looks.setdefault(str(setting.tag).removeprefix(W), setting.get(f"{W}val", "on"))
+        looks = {name: value for name, value in looks.items() if value not in ("0", "false", "off")}
+        wanted = {}
+        if "strike" in looks or "dstrike" in looks:
+            wanted["strike"] = "true"
+        if "vertAlign" in looks:
+            wanted["vertAlign"] = looks["vertAlign"]
+        elif re.fullmatch(r"-?\d+", looks.get("position", "")) and abs(int(looks["position"])) >= RAISED_HALF_POINTS:
+            wanted["vertAlign"] = "subscript" if looks["position"].startswith("-") else "superscript"
+        if wanted:
+            etree.strip_elements(run, f"{W}rPr")
+            properties = etree.SubElement(run, f"{W}rPr")
+            for name, value in wanted.items():
+                etree.SubElement(properties, W + name, {f"{W}val": value})
+        for text in run.findall(f"{W}t") if "vanish" in looks else ():
+            text.text = f"[hidden: {text.text or ''}]"
+
+
 def _spelt_out(tree: Any, numbering: "_Numbering") -> Any:
     for paragraph in list(tree.iter(f"{W}p")):
         if label := numbering.next_label(paragraph):
@@ -63,10 +92,7 @@ def _spelt_out(tree: Any, numbering: "_Numbering") -> Any:
         formula.getparent().replace(formula, _run(f"[equation: {equation(formula)}]"))
     for wrapper in list(tree.iter(f"{MATH}oMathPara", f"{W}fldSimple", f"{W}dir", f"{W}bdo")):
         wrapper.tag = f"{W}smartTag"  # One whose content mammoth reads.
-    for twice in list(tree.iter(f"{W}dstrike")):
-        if twice.get(f"{W}val") not in ("0", "false"):
-            etree.strip_elements(twice.getparent(), f"{W}strike")
-            twice.tag = f"{W}strike"
+    _spell_out_unknown_runs(tree)
     for drawing in list(tree.iter(f"{W}drawing")):
         for graphic in drawing.findall("*/{*}graphic/{*}graphicData"):
             if kind := re.search("chart|diagram", graphic.get("uri", "")):
@@ -74,6 +100,23 @@ def _spelt_out(tree: Any, numbering: "_Numbering") -> Any:
     for embedded in list(tree.iter(f"{W}object", f"{W}altChunk")):
         embedded.addnext(_run("[embedded object, not read]"))
     return tree
+
+
+def _spell_out_unknown_runs(tree: Any) -> None:
+    """Breaks, readings above a word, and the choice in a drop-down field."""
+    for gap in list(tree.iter(f"{W}cr", f"{W}ptab")):
+        gap.tag = f"{W}br"
+    for ruby in list(tree.iter(f"{W}ruby")):
+        base, reading = ("".join(_texts(ruby, part)) for part in ("rubyBase", "rt"))
+        ruby.getparent().replace(ruby, _run(f"{base}({reading})"))
+    for choices in tree.findall(f".//{W}fldChar/{W}ffData/{W}ddList"):
+        entries = {str(number): each.get(f"{W}val") for number, each in enumerate(choices.iter(f"{W}listEntry"))}
+        chosen = _value(choices, "result") or _value(choices, "default") or "0"
+        choices.getparent().getparent().addprevious(_run(f"[{entries.get(chosen, '')}]"))
+
+
+def _texts(element: Any, part: str) -> Iterator[str]:
+    return (text.text or "" for text in element.iterfind(f"{W}{part}//{W}t"))
 
 
 def _value(element: Any, *path: str) -> str:
@@ -84,10 +127,10 @@ def _value(element: Any, *path: str) -> str:
 class _Numbering:
     """Word stores no clause's number, only how to count. mammoth would count from 1 after every interruption."""
 
-    def __init__(self, numbering: Any, styles: Any) -> None:
+    def __init__(self, numbering: Any, styles: dict[str, Any]) -> None:
         self._lists = {each.get(f"{W}numId"): each for each in numbering.findall(f"{W}num")}
         self._schemes = {each.get(f"{W}abstractNumId"): each for each in numbering.findall(f"{W}abstractNum")}
-        self._styles = {each.get(f"{W}styleId"): each for each in styles.findall(f"{W}style")}
+        self._styles = styles
         self._counts: dict[str, dict[int, int]] = defaultdict(dict)  # By scheme, then by depth.
         self._begun: set[tuple[str, int]] = set()
 
