@@ -21,7 +21,7 @@ _HOMES = {
     "automation.channel": ("Channel", "keep_polling", "repeating"),
     "automation.integration": ("Integration", "Outgoing", "Refused", "Throttled", "say"),
     "tools.run.call": ("Call", "ToolError", "current_call", "tool"),
-    "tools.checkpoints.actions": ("Action", "undoable"),
+    "tools.checkpoints.actions": ("Action", "latest_actions", "undoable"),
     "tools.gate.urls": ("is_public_address",),
     "workspace.addons": ("Addon", "Finding"),
     "workspace.passwords": ("find_password", "is_program", "require_password", "run_command"),
@@ -63,6 +63,7 @@ if TYPE_CHECKING:
     from wolftools.records.stages import Usage as Usage
     from wolftools.tools.caller import Question as Question
     from wolftools.tools.checkpoints.actions import Action as Action
+    from wolftools.tools.checkpoints.actions import latest_actions as latest_actions
     from wolftools.tools.checkpoints.actions import undoable as undoable
     from wolftools.tools.gate.urls import is_public_address as is_public_address
     from wolftools.tools.run.call import Call as Call

@@ -36,6 +36,16 @@ def listing(tools, folder=INBOX):
     return {subject: (id, marks.replace("|", "").split()) for id, marks, subject in found}
 
 
+def test_a_reply_finds_the_message_that_was_filed_meanwhile(tools, inbox, smtp, turn, set_up, dovecot, tmp_path):
+    (both := tmp_path / "both.pem").write_text(dovecot.ca_file.read_text() + Path(smtp.settings["ca_file"]).read_text())
+    set_up(ca_file=str(both))
+    inbox.deliver(letter("Roof", Message_ID="<roof@example.com>"))
+    id = listing(tools)["Roof"][0]
+    mail_update([id], "archive")
+    mail_send("ann@example.com", "Re: Roof", "Yes.", in_reply_to=id)
+    assert smtp.messages[0]["In-Reply-To"] == "<roof@example.com>"
+
+
 def test_filing_is_listed_undone_and_redone(tools, inbox, turn):
     inbox.deliver(letter("News", List_Id="<news.example.com>"))
     inbox.deliver(letter("Offer", List_Unsubscribe="<mailto:x@example.com>"), flags="S")

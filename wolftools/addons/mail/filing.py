@@ -14,14 +14,16 @@ from itertools import groupby
 from wolftools.addons.mail import Account, account_called
 from wolftools.addons.mail.folder import DELETED, DRAFT, FLAGGED, SEEN, SHARED, Folder, Found, choose_folder
 from wolftools.addons.mail.message import MAIL_BYTES, Mail
-from wolftools.addons.mail.reading import locate, open_folder
-from wolftools.api import Action, ToolError, Workspace, undoable
+from wolftools.addons.mail.reading import fetch, id_of, locate, open_folder
+from wolftools.api import Action, ToolError, Workspace, latest_actions, undoable
+from wolftools.base.errors import InputError
 from wolftools.base.jsontext import Json
 from wolftools.base.text import clip, some_of
 
 MOVES = ("archive", "move", "trash")
 FLAGS = {"read": (SEEN, True), "unread": (SEEN, False), "flag": (FLAGGED, True), "unflag": (FLAGGED, False)}
 RECENT = 20  # How far back Sent is searched for a copy that the server made.
+FOLLOWED = 5000  # How many of our own changes are searched for a message that has moved.
 
 _REVERT = f"{__name__}:revert"
 _MARKED = {"read": "as read", "unread": "as unread", "flag": "as flagged", "unflag": "as not flagged"}
@@ -100,6 +102,29 @@ def carry_out(workspace: Workspace, batch: Batch, action: str) -> int:
             else:
                 folder.set_flag(keys, *FLAGS[action])
     return len(actions)
+
+
+def answered_head(workspace: Workspace, id: str) -> Mail:
+    """A reply may wait for approval while we file the message that it answers, which changes that one's id."""
+    try:
+        return fetch(workspace, id, head_only=True)
+    except InputError:
+        if moved := _id_after_filing(workspace, id):
+            return fetch(workspace, moved, head_only=True)
+        raise
+
+
+def _id_after_filing(workspace: Workspace, id: str) -> str | None:
+    account, name, key = locate(workspace, id)
+    actions = latest_actions(workspace, _REVERT, FOLLOWED)
+    moves = [each for each in actions if (each.before["kind"], each.before["account"]) == ("place", account.name)]
+    marks = {each.before["mark"] for each in moves if (each.before["folder"], each.before["key"]) == (name, key)}
+    state = next((each.after for each in moves if each.after["mark"] in marks), None)
+    if not state:
+        return None
+    with open_folder(workspace, account, state["folder"]) as folder:
+        (found,) = _find(folder, [state])
+        return id_of(account, folder, found) if found else None
 
 
 def title_of(head: Mail) -> str:

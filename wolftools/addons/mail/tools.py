@@ -170,7 +170,7 @@ def _compose(
     attachments: Sequence[str],
 ) -> tuple[EmailMessage, list[str]]:
     """The message, and a note on each attachment that is not quite its file."""
-    answers = reading.fetch(workspace, in_reply_to, head_only=True) if in_reply_to else None
+    answers = filing.answered_head(workspace, in_reply_to) if in_reply_to else None
     message = sending.compose(workspace, account, to, subject, body, cc=cc, answers=answers)
     notes, total = [], 0
     for name in attachments:

@@ -67,6 +67,14 @@ def undoable(revert: str, actions: list[Action]) -> Iterator[None]:
             store.sql("UPDATE actions SET after = ? WHERE id = ?", [json.dumps(action.after), id])
 
 
+def latest_actions(workspace: Workspace, revert: str, count: int) -> list[Action]:
+    """Of every turn and undo, the latest first."""
+    query = "SELECT description, before, after FROM actions WHERE revert = ? ORDER BY id DESC LIMIT ?"
+    with opened(workspace) as store:
+        rows = store.sql(query, [revert, count])
+        return [Action(description, json.loads(before), json.loads(after)) for description, before, after in rows]
+
+
 def descriptions(store: Store, turn_id: str) -> list[str]:
     return [text for (text,) in store.sql("SELECT description FROM actions WHERE turn = ? ORDER BY id", [turn_id])]
 
