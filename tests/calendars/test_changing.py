@@ -123,3 +123,18 @@ def test_whatever_reaches_others_asks(tools, turn):
 def test_no_text_becomes_a_property(text):
     written = editing.new_event([editing.text_line("SUMMARY", f"{text}\r\nATTENDEE:mailto:x@example.com")])
     assert list(icalendar.Event.from_ical(written.encode())) == ["SUMMARY"]
+
+
+def test_an_event_keeps_its_length_when_the_clocks_change(tools, turn):
+    tools.home.write("home.ics", calendar())
+    tools.home.configure(calendars=["home.ics"])
+    assert "01:30-03:30" in calendar_add(title="Feed", start="2026-03-29T01:30")
+    assert "to Mon 2026-03-30 01:30-02:30" in calendar_change(event="Feed", on="2026-03-29", start="2026-03-30T01:30")
+
+
+def test_spaces_at_the_ends_of_lines_do_not_stop_a_change(tools, turn):
+    tools.home.write("home.ics", calendar(SERIES).replace("\r\n", " \r\n"))
+    tools.home.configure(calendars=["home.ics"])
+    for start in ("2026-03-10T15:00", "2026-03-10T16:00"):
+        calendar_change(event="Stand-up", on="2026-03-10", start=start)
+    assert shown(tools) == ["Tue 2026-03-10 16:00-16:30 | Stand-up", USUAL[1]]

@@ -276,6 +276,8 @@ def _time(workspace: Workspace, text: str) -> date:
 def _end(workspace: Workspace, first: date, end: str, length: timedelta) -> date:
     """As iCalendar has it: for whole days, the day after the last."""
     if not end:
+        if isinstance(first, datetime):  # In UTC, as the clocks may change meanwhile.
+            return (first.astimezone(UTC) + length).astimezone(first.tzinfo)
         return first + length
     last = _time(workspace, end)
     if isinstance(last, datetime) != isinstance(first, datetime):
@@ -289,6 +291,8 @@ def _moved(workspace: Workspace, first: date, last: date, start: str, end: str) 
     new = _time(workspace, start) if start else first
     if not end and isinstance(new, datetime) != isinstance(first, datetime):
         raise ToolError("give `start` with a time if the event has one; to make it whole days or timed, give `end` too")
+    if isinstance(first, datetime) and isinstance(last, datetime):
+        first, last = first.astimezone(UTC), last.astimezone(UTC)
     return new, _end(workspace, new, end, last - first)
 
 

@@ -21,6 +21,8 @@ def text_of(data: bytes | None) -> str:
     if not is_text(data) or data.startswith((b"\xff\xfe", b"\xfe\xff")):
         raise ToolError("the calendar's file is not in UTF-8, so it is left alone; save it as UTF-8")
     text = data.decode(errors="surrogateescape")  # A fold may split a character.
+    if "\r" in text and "\n" not in text:
+        raise ToolError("the calendar's lines end in CR alone, so it is left alone; save it with CRLF or LF")
     if not re.search("^END:VCALENDAR", text, _FLAGS):
         raise ToolError("the calendar's file is no whole iCalendar file, so it is left alone; mend it")
     return text
@@ -87,7 +89,7 @@ def text_line(name: str, text: str) -> str:
 
 def time_in(event: str, name: str) -> Any:
     """A date or a datetime, as the property has it."""
-    return parse_event(f"DTSTART{line_of(event, name)[len(name) :]}")["DTSTART"].dt
+    return parse_event(f"DTSTART{line_of(event, name)[len(name) :].rstrip()}")["DTSTART"].dt
 
 
 def time_line(name: str, moment: date, like: str = "", zone: tzinfo | None = None) -> str:
