@@ -1,13 +1,16 @@
 """Open items: the command, the tools, the prompt, and the one reminder."""
 
 import random
+from datetime import datetime
 from pathlib import Path
 
 from support.model_server import Reply, call
 from support.scheduling import outbox, schedule, sent, tick
 
 from wolftools.base.text import one_line
+from wolftools.memory.edit.todos import resolve_due
 from wolftools.memory.formats.todo_file import Item, parse_items, render_item
+from wolftools.workspace.paths import Workspace
 
 TODO = "brain/hippocampus/todo.md"
 MONDAY = ("--now", "2090-01-02T12:00")
@@ -32,9 +35,33 @@ def test_items_are_added_closed_and_undone_beside_the_owners_own_lines(wolf):
     wolf.run("wolf-todo", "add", "--due", "2090-02-30", "Never", status=2)
     wolf.run("wolf-todo", "done", "rent", added["id"])
     assert not items(wolf) and "Prose." in wolf.read(TODO)
+    saved = (wolf.workspace / TODO).read_bytes()
+    assert saved.startswith(b"\xef\xbb\xbf") and saved.count(b"\n") == saved.count(b"\r\n")
     wolf.run("wolf-memory", "undo")
     wolf.run("wolf-memory", "forget", "--yes", "rent")
     assert list(items(wolf)) == ["The quote"]
+
+
+def test_items_are_read_as_people_type_them_or_the_cause_is_named(wolf):
+    lines = ["-[ ] a (due 2090/2/3)", "> - [/] b due: 2090-02-03", "[ ]c 📅 2090-02-03", "- [ x] d", "- [-] e"]
+    lines += ["- [ ] f (due 3 Feb)", "- [ ] g (due diligence) (waiting: Bob)", "- [x](http://link)", "<!-- open"]
+    wolf.write(TODO, "\n".join(lines))
+    listed = wolf.run("wolf-todo", "list", "--all")
+    assert [(item["text"], item["due"], item["waiting"], item["done"]) for item in listed.records] == [
+        *((text, "2090-02-03", None, False) for text in "abc"),
+        ("g (due diligence)", None, "Bob", False),
+        ("f (due 3 Feb)", None, None, False),
+        *((text, None, None, True) for text in "de"),
+    ]
+    assert "line 6: '3 Feb'" in listed.err and "left open" in listed.err and "diligence" not in listed.err
+    wolf.run("wolf-todo", "done", "b")
+    assert "> - [x] b" in wolf.read(TODO)
+
+
+def test_a_due_time_is_the_next_such_time(wolf):
+    workspace = Workspace(wolf.workspace)
+    due = [resolve_due(workspace, text, datetime(2090, 1, 2, 12)) for text in ("9:00", "16:00", "Friday at 9:30")]
+    assert due == ["2090-01-03 09:00", "2090-01-02 16:00", "2090-01-06 09:30"]
 
 
 def test_no_text_can_shed_its_mark_or_make_a_second_item():

@@ -25,10 +25,17 @@ class _Changed(Exception):
     pass
 
 
-def update_file(path: Path, change: Callable[[str], str], *, mode: int | None = None, durable: bool = True) -> None:
+def update_file(
+    path: Path,
+    change: Callable[[str], str],
+    *,
+    mode: int | None = None,
+    durable: bool = True,
+    encode: Callable[[bytes, str], bytes] | None = None,
+) -> None:
     """Replace a file's text with what `change` makes of it, which is asked again if the file changes meanwhile.
 
-    An empty text stands for no file.
+    An empty text stands for no file. `encode` is given the present bytes and the new text.
     """
     try:
         for _ in range(TRIES):
@@ -40,7 +47,8 @@ def update_file(path: Path, change: Callable[[str], str], *, mode: int | None = 
                 if (new := change(text)) == text:
                     return
                 if new:
-                    write_file(path, new, mode=mode, durable=durable, last_look=partial(_still_holds, path, seen))
+                    content = encode(seen, new) if encode else new
+                    write_file(path, content, mode=mode, durable=durable, last_look=partial(_still_holds, path, seen))
                 else:
                     _still_holds(path, seen)
                     path.unlink(missing_ok=True)

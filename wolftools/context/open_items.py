@@ -17,7 +17,8 @@ _ASKS = re.compile(
     r"\b(?:to-?dos|to[- ]?do (?:list|items?)|open (?:items?|tasks?|loops)|still open|outstanding|overdue|awaited"
     r"|(?:what|anything)\b[^.?!\n]{0,30}\b(?:due|open(?= *[?.]| *$| today| this| for))|briefing|brief me"
     r"|(?:I|we)(?:['’]m| am| are| still)* (?:waiting|awaiting|owe|promised?)"
-    r"|my (?:promises|plate|agenda|list|tasks|day)"
+    r"|my (?:promises|plate|agenda|list|tasks|day|to-?do(?! app)|deadlines)|any deadlines"
+    r"|what(?:['’]s| is| have I)(?: still)? (?:pending(?= *[?.]| *$)|(?:left|got) to do)"
     r"|said I(?: would|['’]d)|what (?:do|should|must) I (?:still )?(?:have to |need to )?do)\b",
     re.IGNORECASE,
 )

@@ -9,6 +9,8 @@ from wolftools.base.diffs import differences, split_lines, unified
 from wolftools.base.editing import rebase, update_file
 from wolftools.base.errors import InputError, WolfError
 from wolftools.base.files import read_text
+from wolftools.base.replacing import resaved
+from wolftools.memory.formats.entries import encodable
 from wolftools.workspace.paths import Workspace
 
 
@@ -46,7 +48,7 @@ class Draft:
     def write(self) -> None:
         """Whatever a person changed in a file since it was read stays as they left it."""
         for path in self.changed():
-            update_file(path, partial(rebase, self._before[path], self._after[path]))
+            update_file(path, partial(rebase, self._before[path], self._after[path]), encode=_as_saved)
 
     def edits(self) -> list[Edit]:
         edits = []
@@ -90,6 +92,11 @@ class Draft:
         lines[place:place] = edit.removed
         self.put(path, lines)
         return not missing
+
+
+def _as_saved(data: bytes, text: str) -> bytes:
+    """In the encoding and with the line ends that the owner's editor gave the file."""
+    return resaved(data, encodable(text))
 
 
 def _said(lines: list[str]) -> list[str]:

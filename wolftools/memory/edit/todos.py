@@ -70,7 +70,7 @@ def put_item(draft: Draft, new: Item) -> Item:
 
 def close_item(draft: Draft, item: Item, day: str, source: str) -> None:
     lines = draft.lines(draft.workspace.todo)
-    ticked = re.sub(r"\[ ?\]", "[x]", lines[item.line - 1].rstrip(), count=1)
+    ticked = re.sub(r"\[[ /]*\]", "[x]", lines[item.line - 1].rstrip(), count=1)
     lines[item.line - 1] = f"{ticked} <!-- done {day} from {source} -->"
     draft.put(draft.workspace.todo, lines)
 
@@ -87,17 +87,19 @@ def _named(draft: Draft, name: str) -> Item:
 
 
 def resolve_due(workspace: Workspace, written: str, now: datetime) -> str:
-    """A weekday is the next such day, or today."""
+    """A weekday is the next such day, or today. A time alone is the next such time."""
     text = " ".join(written.lower().split())
     ahead = {"today": 0, "tomorrow": 1} | {day: (number - now.weekday()) % 7 for number, day in enumerate(WEEKDAYS)}
     if not text:
         return ""
-    if text in ahead:
-        return f"{now + timedelta(ahead[text]):%Y-%m-%d}"
-    if re.fullmatch(r"in \d{1,4} ?\w+", text):
+    named, _, hour = text.replace(" at ", " ").partition(" ")
+    if named in ahead:
+        text = f"{now + timedelta(ahead[named]):%Y-%m-%d} {hour}".strip()
+    elif re.fullmatch(r"in \d{1,4} ?\w+", text):
         text = f"{now + timedelta(seconds=parse_duration(text[3:])):%Y-%m-%d %H:%M}"
     elif re.fullmatch(r"\d\d?:\d\d", text):
-        text = f"{now:%Y-%m-%d} {text}"
+        has_passed = text.zfill(5) < f"{now:%H:%M}"
+        text = f"{now + timedelta(1 if has_passed else 0):%Y-%m-%d} {text}"
     elif re.fullmatch(r"\d{4}-\d\d-\d\d[t ]\d\d:\d\d.+", text):  # With seconds or an offset.
         text = f"{workspace.now(text.upper()).astimezone(workspace.timezone):%Y-%m-%d %H:%M}"
     if due := parse_due(text.upper()):

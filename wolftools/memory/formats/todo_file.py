@@ -23,9 +23,10 @@ class _Format(State):
 HEADER = ["# Open items", "", f"<!-- version {_Format.VERSION}; wolf-todo(1) describes this file -->", ""]
 OUTSIDE = "<!-- outside -->"
 
-_CHECKBOX = re.compile(r"\s*(?:[-*+]|\d+[.)])\s+\[([ xX]?)\]\s+(\S.*)")
-_DUE = re.compile(r"\(due:? (\d{4}-\d\d?-\d\d?(?:[ T]\d\d?:\d\d)?)\)", re.IGNORECASE)
-_WAITING = re.compile(r"\(waiting(?: (?:for|on) ([^()]+))?\)", re.IGNORECASE)
+_CHECKBOX = re.compile(r"[\s>]*(?:[-*+]|\d+[.)])?\s*\[ ?([ xX/-]?) ?\](?![(\[:])\s*(\S.*)")
+_DUE = re.compile(r"\(\s*due\b:?\s*([^()]*)\)|(?:\bdue:|📅)\s*(\d{4}-[\d-]+(?:[ T]\d\d?:\d\d)?)", re.IGNORECASE)
+_NAMES_A_DAY = re.compile(r"\d|day\b|tomorrow|week|month", re.IGNORECASE)  # Unlike "(due diligence)".
+_WAITING = re.compile(r"\(waiting(?:(?: for| on|:):? ([^()]+))?\)", re.IGNORECASE)
 _ADDED = re.compile(r"<!-- added (\d{4}-\d\d-\d\d) from (.*?) -->")
 SOMEONE = "someone"
 
@@ -71,18 +72,22 @@ def parse_items(text: str, path: Path) -> list[Item]:
         if shown.lstrip().startswith(("```", "~~~")):
             fenced = not fenced
         elif not fenced and (box := _CHECKBOX.match(shown)):
-            items.append(_item(box[2], whole, number, path, done=box[1].lower() == "x"))
+            items.append(_item(box[2], whole, number, path, done=box[1] in ("x", "X", "-")))
+    if fenced or text.rfind("<!--") > text.rfind("-->"):
+        warn(f"{path}: a comment or a code block is left open, and hides any item after it; close it")
     return items
 
 
 def _item(words: str, whole_line: str, number: int, path: Path, *, done: bool) -> Item:
     due = ""
     if written := _DUE.search(words):
-        due = parse_due(written[1]) or ""
+        day = " ".join((written[1] or written[2] or "").split())
+        due = parse_due(re.sub("[/.]", "-", day).upper()) or ""
         if due:
             words = words.replace(written[0], " ", 1)
-        else:
-            warn(f"{path}: line {number}: there is no such time as {written[1]}; correct it, or it will not remind you")
+        elif not done and _NAMES_A_DAY.search(day):
+            fix = "write it like (due 2027-02-03) or (due 2027-02-03 16:00), or it will not remind you"
+            warn(f"{path}: line {number}: {day!r} is not a due day; {fix}")
     waiting, added = _WAITING.search(words), _ADDED.search(whole_line)
     return Item(
         visible(" ".join(_WAITING.sub(" ", words, count=1).split())),
