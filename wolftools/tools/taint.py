@@ -39,6 +39,14 @@ _ADDRESS = re.compile(r"""https?://[^\s"'<>()\\]+""")
 # The tools that keep words for later, each with the argument that holds them.
 _STORED_WORDS = {"memory_save": "fact", "memory_update": "new", "reminder_add": "text", "todo_add": "text"}
 
+_SENTENCE_END = r"(?<=[.!?])(?<!\b(?:Dr|Mr|Ms|St)\.)(?<!\b(?:Mrs|e\.g|i\.e)\.)\s+|(?<![:,])\n"
+_IN_QUOTATION_MARKS = r'("[^"]*"|„[^„“”]*[“”]|“[^“”]*”|«[^«»]*»)'
+# Not tied to the start of a line, since an episode holds a message on one.
+_PASTED_MAIL = (
+    r"(?i)-- ?(?:forwarded|original) message|begin forwarded message"
+    r"|\b(?:from|von|de) ?:[^\n]{0,80}(?:@|\s(?:sent|date|to|subject):)"
+)
+
 # What may open a sentence and leave its meaning as it is. None of it can negate or set a condition.
 _LASTING = r"from now on|from here on|going forward|in (?:the )?future"
 _TIME_WORD = (
@@ -166,13 +174,23 @@ def saves_owners_words(call: ToolCall, request: "Request") -> bool:
 
 def is_owners_sentence(text: str, message: str) -> bool:
     """Whether the owner said just this. A part of a sentence will not do, since it may have followed a "never"."""
-    return bool(_gist(text)) and _gist(text) in map(_gist, [message, *own_sentences(message)])
+    return bool(_gist(text)) and _gist(text) in map(_gist, [_unquoted(message), *own_sentences(message)])
 
 
 def own_sentences(message: str) -> list[str]:
-    """Less what is quoted with `>` or fenced. A line that follows a colon or a comma goes on with its sentence."""
-    unquoted = re.sub(r"(?s:```.*?(?:```|\Z))|(?m:^[ \t]*>.*)", "", message)
-    return re.split(r"(?<=[.!?])\s+|(?<![:,])\n", unquoted)
+    """A line that follows a colon or a comma goes on with its sentence, as does what is in quotation marks."""
+    sentences, text = [""], _unquoted(message)
+    for number, piece in enumerate(re.split(_IN_QUOTATION_MARKS, text)):
+        first, *others = [piece] if number % 2 else re.split(_SENTENCE_END, piece)
+        sentences[-1] += first
+        sentences += others
+    return sentences
+
+
+def _unquoted(message: str) -> str:
+    """Less what is quoted with `>` or fenced, and all from the start of a pasted or forwarded mail."""
+    unfenced = re.sub(r"(?s:```.*?(?:```|\Z))|(?m:^[ \t]*>.*)", "", message)
+    return re.split(_PASTED_MAIL, unfenced, maxsplit=1)[0]
 
 
 def _gist(sentence: str) -> str:
