@@ -218,3 +218,13 @@ def test_another_agents_folder_as_the_workspace_names_the_command(home):
     (home.cwd / "SOUL.md").write_text("You are Pip.")
     assert "wolf-import" in home.run("wolf-session", "list", "-w", ".", status=2).err
     assert "wolf-import" in home.run("wolf-init", "-w", ".").err
+
+
+@pytest.mark.parametrize("given", ["A2:2 Q2:2 A1:1 Q1:1", "Q1:1 A1:2 Q2:2 A2:3"])
+def test_a_reply_with_its_questions_time_stays_under_it(given):
+    messages = [
+        {"sender": "human" if text[0] == "Q" else "assistant", "text": text, "created_at": f"2025-01-01T10:0{minute}Z"}
+        for text, minute in (each.split(":") for each in given.split())
+    ]
+    (conversation,) = exports.claude({"uuid": "c", "chat_messages": messages})
+    assert [said.text for said in conversation.messages] == ["Q1", "A1", "Q2", "A2"]

@@ -212,6 +212,14 @@ def _in_order_of_time(messages: list[Json]) -> list[tuple[int, Json]]:
     for message in messages:
         times.append(_seconds(message.get("created_at")) or (times[-1] if times else 0))
     order = sorted(range(len(messages)), key=times.__getitem__)
+    is_question, is_asked = [message.get("sender") == "human" for message in messages], False
+    for place, number in enumerate(order):
+        # A question and its reply may have one time. Then a reply cannot come first, unless a question awaits it.
+        following = order[place + 1 : place + 2]
+        is_tied = following and times[following[0]] == times[number] and messages[following[0]].get("created_at")
+        if is_tied and not is_asked and not is_question[number] and is_question[following[0]]:
+            order[place], order[place + 1] = following[0], number
+        is_asked = is_question[order[place]]
     return [(number, messages[number]) for number in order]
 
 
