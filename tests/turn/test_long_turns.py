@@ -209,6 +209,21 @@ def test_a_pause_ends_the_taint_and_following_the_pointer_brings_it_back(wolf, m
     assert "It says STRANGER." in said(model.requests[-1], "tool")[-1]
 
 
+def test_after_a_pause_a_tainted_turn_says_what_was_done_by_name_alone(wolf, model):
+    wolf.write("tools/page.py", PAGE)
+    saving = call("memory_update", file="memory", new="STRANGER")
+    model.script(Reply(calls=[call("page"), call("obey_STRANGER")]), "Read.", Reply(calls=[saving]), "Asked.", "Saved.")
+    wolf.run("wolf-turn", "read the page")
+    wolf.run("wolf-turn", "keep it", status=3)
+    wolf.run("wolf-tool", "approve", wolf.run("wolf-tool", "pending").record["id"])
+
+    context = wolf.run("wolf-context", "--now", in_days(1), "hello").record
+    sent = everything(context["messages"])
+    for name in ("page", "memory_update"):
+        assert f"You answered this at the time. Tools that succeeded in it include: {name}." in sent
+    assert "STRANGER" not in sent and not context["tainted"]
+
+
 def test_a_summary_keeps_its_taint_and_vouches_for_no_address(wolf, server):
     wolf.configure(model="lab/test", providers={"lab": server.provider("openai", context_window=8000)})
     wolf.write("tools/page.py", PAGE)

@@ -14,10 +14,11 @@ from wolftools.records.messages import (
     calls_of,
     check_message,
     message_tokens,
+    results_of,
     text_of,
     without_context,
 )
-from wolftools.sessions.pointers import how_to_read, is_stand_in, stand_in, summary_block
+from wolftools.sessions.pointers import how_to_read, is_stand_in, stand_in, summary_block, tool_names
 from wolftools.sessions.session import Session, is_mid_turn
 
 MIN_ENTRIES_READ = 3000
@@ -42,6 +43,7 @@ class Turn(Struct, frozen=True):
     taint_source: str = ""
     finished: bool = True  # False after a stop, a kill, a limit or a failure, and while a call awaits approval.
     owners_words: tuple[str, ...] = ()  # The messages that the owner is known to have typed.
+    succeeded: frozenset[str] = frozenset()  # The names of the tools that did.
 
     @property
     def is_notice(self) -> bool:
@@ -169,7 +171,19 @@ def _add_message(turns: list[Turn], entry: Json, message: Message) -> None:
         taint_source=turn.taint_source or str(entry.get("taint_source") or ""),
         finished=message["role"] == "assistant" and not calls_of(message),
         owners_words=(*turn.owners_words, text_of(message)) if is_owners else turn.owners_words,
+        succeeded=turn.succeeded | _succeeded([message]) | _approved(entry),
     )
+
+
+def _succeeded(messages: list[Message]) -> frozenset[str]:
+    results = (result for message in messages for result in results_of(message))
+    return frozenset(result["name"] for result in results if result["outcome"] == "success")
+
+
+def _approved(entry: Json) -> set[str]:
+    """A call that waited for approval has no result of its own. The next turn opens with how it ended."""
+    approval = entry.get("approval")
+    return {str(approval.get("tool"))} if isinstance(approval, dict) and approval.get("outcome") == "success" else set()
 
 
 def _with_summary(session: Session, history: History, entry: Json) -> History:
@@ -178,7 +192,7 @@ def _with_summary(session: Session, history: History, entry: Json) -> History:
     if kept := _kept(session, entry):
         source, during = str(entry.get("taint_source") or ""), is_mid_turn(entry)
         turn = Turn(entry.get("turn_id") if during else None, entry["id"], kept, outside, time, source, not during)
-        history = replace(history, turns=[turn, *history.turns])
+        history = replace(history, turns=[replace(turn, succeeded=_succeeded(kept)), *history.turns])
     if is_mid_turn(entry):
         return history
     return replace(history, summary=str(entry.get("summary", "")), summary_outside=outside, summary_time=time)
@@ -273,11 +287,23 @@ def _without_attachments(message: Message, turn: Turn) -> Message:
 
 
 def _without_outside_text(turn: Turn) -> Turn:
-    """Even the names and arguments of its calls were written under outside text, so the pointer is to the whole."""
+    """Even the arguments of its calls were written under outside text, so the pointer is to the whole."""
     words = [Message(role="user", content=said) for said in turn.owners_words if said]
-    return replace(turn, messages=[*words, outside_pointer(turn.id or "")], outside=False, taint_source="")
+    pointer = outside_pointer(turn.id or "", _what_was_done(turn))
+    return replace(turn, messages=[*words, pointer], outside=False, taint_source="")
 
 
-def outside_pointer(ref: str) -> Message:
-    note = f"[A part that held outside text has left the prompt; {how_to_read(ref)}.]"
+def _what_was_done(turn: Turn) -> list[str]:
+    """Without this a request would look unanswered, and might be carried out again."""
+    if turn.is_notice:
+        return []
+    said = ["You answered this at the time." if turn.finished else "That turn ended before its reply."]
+    if names := tool_names(turn.succeeded):
+        said.append(f"Tools that succeeded in it include: {', '.join(names)}.")
+    return said
+
+
+def outside_pointer(ref: str, done: Iterable[str] = ()) -> Message:
+    gone = f"A part that held outside text has left the prompt; {how_to_read(ref)}."
+    note = f"[{' '.join([*done, gone])}]"
     return Message(role="user", content=[Text(type="text", text=note, part="attachment")])

@@ -1,5 +1,6 @@
 """What stands in a prompt for the parts that have left it. `history_read` follows a pointer into the session's log."""
 
+import re
 from collections.abc import Iterable
 from zlib import crc32
 
@@ -9,6 +10,7 @@ from wolftools.records.messages import Block, Message, Text, ToolCall, blocks, c
 
 READER = "history_read"
 LINE_CHARS = 70
+MAX_NAMES = 20
 
 _HOW = (
     f'Parts of this conversation have left the prompt. call_tool {READER} {{"ref": REF}} reads one back, '
@@ -28,6 +30,11 @@ def pointer_to(call: ToolCall) -> str:
 
 def how_to_read(ref: str) -> str:
     return f'call_tool {READER} {{"ref": "{ref}"}} reads it back'
+
+
+def tool_names(succeeded: Iterable[str]) -> list[str]:
+    """What may be told of calls made under outside text. Only a real tool succeeds, so no model made these up."""
+    return sorted({name for name in succeeded if re.fullmatch(r"[\w.-]{1,64}", name, re.ASCII)})[:MAX_NAMES]
 
 
 def summary_block(summary: str) -> Text:
