@@ -21,7 +21,12 @@ def todo_add(text: str, due: str = "", waiting: str | bool = "") -> str:
 def todo_done(id: str) -> str:
     workspace = _workspace()
     (item,) = finish_todos(workspace, [id], now=_now(workspace), source=_source())
-    return f"Closed {item.id}."  # Its words may be outside text.
+    if not item.outside:
+        return f"Closed {item.id}: {item.words}"
+    if not current_call().tainted:
+        return f"Closed {item.id}. Its words are from outside, and are left out."
+    current_call().mark_outside()
+    return f"Closed {item.id}: {item.words} (from outside)"
 
 
 def todo_list() -> str:

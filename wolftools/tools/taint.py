@@ -58,6 +58,14 @@ _LEAD_IN = (
     rf"|remember(?: that| to)?|note(?: that)?|remind me(?: (?:{_TIME_WORD}))* (?:to|that)|(?:add a )?to-?do"
 )
 
+_MY_LIST = r"(?:my|the) (?:to[- ]?do list|to-?dos|list)"
+_LISTING = rf"(?:(?:add|put) (?:to|on) {_MY_LIST}|to[- ]?dos?):? (.+)|(?:add|put) (.+) (?:to|on) {_MY_LIST}"
+# With one of these in a list, a part of it may not mean what it does alone.
+_QUALIFIES = (
+    r"\b(?:no|not|never|nor|neither|cannot|dont|without|except|but|or|instead|rather|avoid|stop|refuse|only"
+    r"|if|unless|until|when|once|after|before|provided|whether|says?|said|asks|wants)\b|n['’]t\b|[\"“‘«`:?(]|(?<!\w)'"
+)
+
 
 def is_owners(request: "Request") -> bool:
     """Whether the message is the owner's own words. Any other taints its turn."""
@@ -169,7 +177,21 @@ def saves_owners_words(call: ToolCall, request: "Request") -> bool:
         return False
     text = str(others.pop(_STORED_WORDS[call["name"]], ""))
     only_labels = all(re.fullmatch(r"[^\W_]{0,20}", str(value or "")) for value in others.values())
-    return only_labels and is_owners_sentence(text, request.message)
+    is_listed = call["name"] == "todo_add" and is_listed_item(text, request.message)
+    return only_labels and (is_listed or is_owners_sentence(text, request.message))
+
+
+def is_listed_item(text: str, message: str) -> bool:
+    """Whether the owner asked for just this to go on their list, as in "add to my list: this, and that"."""
+    parting = r"(?:[,;] and |[,;] | and )"
+    item = rf"(?:^|{parting}){re.escape(_gist(text))}(?:$|{parting})"
+    for sentence in own_sentences(message):
+        words = " ".join(sentence.casefold().split()).rstrip(".!")
+        if asked := re.fullmatch(rf"(?:(?:please|also|and),? )*(?:{_LISTING})", words):
+            listed = asked[1] or asked[2]
+            if not re.search(_QUALIFIES, listed) and re.search(item, listed):
+                return True
+    return False
 
 
 def is_owners_sentence(text: str, message: str) -> bool:
