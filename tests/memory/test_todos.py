@@ -10,6 +10,7 @@ from support.scheduling import outbox, schedule, sent, tick
 
 from wolftools.base.text import one_line
 from wolftools.memory.edit.todos import resolve_due
+from wolftools.memory.formats.tasks import parse_task
 from wolftools.memory.formats.todo_file import Item, parse_items, render_item
 from wolftools.tools.taint import is_listed_item
 from wolftools.workspace.paths import Workspace
@@ -155,3 +156,15 @@ def test_a_due_item_reminds_once(wolf):
     tick(wolf, "2090-01-02T08:00", "2090-01-02T08:30", "2090-01-03T09:00")
     assert sent(wolf) == ["Due: Rent (due 2090-01-02)", "Due: Call (due 2090-01-02 08:30)"]
     assert [message["outside"] for message in outbox(wolf)] == [False, True]
+
+
+def test_a_task_log_has_the_turns_date_and_no_schema_is_found_in_it(wolf, model):
+    adding = call("call_tool", name="todo_add", arguments={"text": "Feed the axolotl"})
+    model.script(Reply(calls=[call("load_capability", name="todo")]), Reply(calls=[adding]), "Added.")
+    wolf.run("wolf", *MONDAY, "Mind the axolotl")
+    log = wolf.read("brain/motor/tasks/*.md")
+    assert "**Created:** 2090-01-02" in log and '"parameters"' in log
+    for text in (log, log.replace("load_capability", "file_write")):  # A call that writes a tool is told its schema.
+        assert '"parameters"' not in str(parse_task(text))
+    (entry,) = parse_task(log)
+    assert entry.date == "2090-01-02" and "Feed the axolotl" in entry.text

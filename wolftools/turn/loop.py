@@ -195,7 +195,7 @@ class Loop:
 
     def _act(self, call: ToolCall) -> None:
         self.control.check()
-        began, started = time.monotonic(), self.workspace.now()
+        began, started = time.monotonic(), self.workspace.now(self.conversation.context.now)
         step = partial(Step, call["name"], call["arguments"])
         self.steps.append(step("failed", INTERRUPTED, started))
         self.reply.tool_calls.append(made := CallMade(call["name"], call["arguments"], "failed"))

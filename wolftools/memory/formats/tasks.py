@@ -32,7 +32,10 @@ _BOOKKEEPING = lazy_regex(
     re.IGNORECASE,
 )
 # What these print is memory already; indexed again, it would outlive its original.
-_MEMORY_TOOLS = ("memory_", "conversation_", "wolffish_recall", "wolffish_memory")
+_MEMORY_TOOLS = ("memory_", "conversation_", "wolffish_recall", "wolffish_memory", "todo_list")
+# Instructions and tools' schemas say nothing of what was done, and are the same in every log.
+_LOADER = "load_capability"
+_SCHEMAS = lazy_regex(r'Call these through call_tool: \{"name":.*')
 
 
 def write_task(
@@ -107,8 +110,8 @@ def parse_task(text: str) -> list[Entry]:
         return [Entry(f"Task: {title}{state}", 1, last_line, day, origin=origin)] if title else []
     entries, line = [], head.count("\n") + 2
     for name, body in zip(names, steps[1::2], strict=True):
-        if not name.startswith(_MEMORY_TOOLS):
-            said = f"Task: {clip(title, 200)}{state} | Tools: {name} {task_text(body)}"
+        if name != _LOADER and not name.startswith(_MEMORY_TOOLS):
+            said = f"Task: {clip(title, 200)}{state} | Tools: {name} {task_text(_SCHEMAS.sub('', body))}"
             entries.append(Entry(said, line, last_line, day, origin=origin))
         line += body.count("\n") + 1
     return entries
