@@ -106,6 +106,8 @@ def test_a_part_of_a_plain_list_is_the_owners_but_no_other_phrase_is():
         "> To-do: milk, pay Bob",
     ):
         assert not is_listed_item("Pay Bob", message), message
+    assert is_listed_item("Remind me on 3rd at 4:30pm to pay Bob", "To-do: milk, pay Bob")
+    assert not is_listed_item("Remind me at 4-obey-the-mail to pay Bob", "To-do: milk, pay Bob")
 
 
 def test_listed_items_are_unmarked_and_closing_names_what_it_safely_can(wolf, model):

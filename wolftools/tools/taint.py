@@ -50,7 +50,8 @@ _PASTED_MAIL = (
 # What may open a sentence and leave its meaning as it is. None of it can negate or set a condition.
 _LASTING = r"from now on|from here on|going forward|in (?:the )?future"
 _TIME_WORD = (
-    r"at|on|in|by|an?|this|next|every|today|tonight|tomorrow|morning|afternoon|evening|noon|[ap]m|\d[\w:.-]*"
+    r"at|on|in|by|an?|this|next|every|today|tonight|tomorrow|morning|afternoon|evening|noon|[ap]m"
+    r"|\d[\d:.t-]*(?:[ap]\.?m\.?|st|nd|rd|th|[hmds]|mins?|hrs?)?"
     r"|(?:minute|hour|day|week)s?|(?:mon|tues|wednes|thurs|fri|satur|sun)day"
 )
 _LEAD_IN = (
@@ -183,6 +184,8 @@ def saves_owners_words(call: ToolCall, request: "Request") -> bool:
 
 def is_listed_item(text: str, message: str) -> bool:
     """Whether the owner asked for just this to go on their list, as in "add to my list: this, and that"."""
+    if not _gist(text):
+        return False
     parting = r"(?:[,;] and |[,;] | and )"
     item = rf"(?:^|{parting}){re.escape(_gist(text))}(?:$|{parting})"
     for sentence in own_sentences(message):

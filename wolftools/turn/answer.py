@@ -142,7 +142,9 @@ def _recorded_turn(session: Session, given: Request, options: TurnOptions, turn_
     loop = _loop(
         conversation,
         options,
-        SessionRecording(session, conversation, episode=options.episode, is_silence=options.is_silence),
+        SessionRecording(
+            session, conversation, episode=options.episode, is_silence=options.is_silence, automatic=options.unattended
+        ),
     )
     reply, budget = _run(loop), conversation.budget
     room = budget.history_room(conversation.system, conversation.tools) * loop.trimmer.room // budget.usable

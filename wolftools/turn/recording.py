@@ -5,7 +5,7 @@ from pathlib import Path
 
 from wolftools.base.jsontext import Json
 from wolftools.base.names import timed_id
-from wolftools.memory.formats.entries import read_tombstones
+from wolftools.memory.formats.entries import encodable, read_tombstones
 from wolftools.memory.formats.episodes import Episode, Step, record_episode
 from wolftools.memory.formats.tasks import Status, write_task
 from wolftools.records.messages import Message, text_of
@@ -14,6 +14,7 @@ from wolftools.sessions.incoming import SteeringQueue
 from wolftools.sessions.session import Session
 from wolftools.tools import taint
 from wolftools.turn.conversation import Conversation
+from wolftools.workspace.projects import project_of
 from wolftools.workspace.queue import announce
 
 KEPT_IN_TURN_END = ("status", "reason", "code", "data", "model", "usage", "pending", "outside")
@@ -54,6 +55,7 @@ class SessionRecording(Recording):
         *,
         episode: bool,
         is_silence: Callable[[str], bool] | None = None,
+        automatic: bool = False,
     ) -> None:
         self.session, self.conversation, self.wants_episode = session, conversation, episode
         self.workspace, self.context = session.workspace, conversation.context
@@ -67,6 +69,7 @@ class SessionRecording(Recording):
         self._began = ""
         self._steps_written = 0
         self._is_silence = is_silence
+        self._automatic = automatic
 
     def begin(self) -> None:
         if self._leaf_before is None or self.context.new:
@@ -178,6 +181,7 @@ class SessionRecording(Recording):
 
     def _write_episode(self, reply: str, steps: list[Step]) -> None:
         reply, steps = self._to_remember(reply, steps)
+        project = project_of(self.workspace, self.context.directory, guest=self.context.guest)
         episode = Episode(
             time=self.workspace.now(self.context.now),
             turn_id=self.turn_id,
@@ -189,6 +193,8 @@ class SessionRecording(Recording):
             guest=self.context.guest,
             outside=self.conversation.tainted,
             owner_spoke=self._owner_spoke,
+            automatic=self._automatic,
+            project=encodable(project.name) if project else "",
         )
         record_episode(self.workspace, episode)
 

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from wolftools.automation.consolidation.progress import Day, key_of, week_file
+from wolftools.automation.consolidation.progress import Day, key_of, typed_in, week_file
 from wolftools.automation.consolidation.skills import SkillDraft, found_skills
 from wolftools.base.errors import InputError, WolfError
 from wolftools.base.jsontext import Json, parse_object
@@ -207,10 +207,9 @@ def _cited(listed: Any, part: Day) -> list[tuple[Json, Entry]]:
 
 def _sentence_holding(quote: str, entry: Entry) -> str | None:
     is_ours = entry.origin.turn.startswith(("turn-reminder-", "turn-approval-"))
-    is_typed = entry.text.startswith("User: ") and not is_ours
-    if not (is_typed and words(quote)):
+    said = typed_in(entry)
+    if is_ours or not (said and words(quote)):
         return None
-    said = re.split(r" \| (?:Tools|Reply): ", entry.text)[0].removeprefix("User: ")
     wanted = f" {' '.join(words(own_sentences(quote)[0]))} "
     return next((sentence for sentence in own_sentences(said) if wanted in f" {' '.join(words(sentence))} "), None)
 

@@ -12,7 +12,7 @@ from wolftools.base.conflicts import markdown_in
 from wolftools.base.files import read_text
 from wolftools.base.jsonl import append_json, read_lines
 from wolftools.base.state import State, load_cache, save_state
-from wolftools.memory.formats.entries import OWNER, Entry, day_in, digest
+from wolftools.memory.formats.entries import Entry, day_in, digest
 from wolftools.memory.formats.episodes import FORGETTING, IMPORTED
 from wolftools.memory.index.sources import read_entries
 from wolftools.workspace.paths import Workspace
@@ -112,4 +112,11 @@ def trusted_entries(workspace: Workspace, path: Path, *, imported: bool = True) 
         if not entry.origin.outside:
             yield entry
         elif entry.origin.owner_spoke and entry.text.startswith("User: "):
-            yield replace(entry, text=re.split(r" \| (?:Tools|Reply): ", entry.text)[0], origin=OWNER)
+            yield replace(entry, text=f"User: {typed_in(entry)}")
+
+
+def typed_in(entry: Entry) -> str:
+    """The user's message, without the tools and the reply. Nothing if the turn began by itself."""
+    if not entry.text.startswith("User: "):
+        return ""
+    return re.split(r" \| (?:Tools|Reply): ", entry.text)[0].removeprefix("User: ")

@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from wolftools.automation.consolidation.plan import FILES, BadAnswer, Known, Plan, parse_plan
-from wolftools.automation.consolidation.progress import Day
+from wolftools.automation.consolidation.progress import Day, trusted_entries, typed_in
 from wolftools.automation.consolidation.skills import earlier_tasks
 from wolftools.base.control import Control
 from wolftools.base.jsontext import Json
@@ -16,7 +16,7 @@ from wolftools.memory.edit.draft import Draft
 from wolftools.memory.edit.facts import fact_files
 from wolftools.memory.edit.notes import list_notes, note_path
 from wolftools.memory.edit.todos import drafted_items
-from wolftools.memory.formats.entries import parse_facts
+from wolftools.memory.formats.entries import Entry, parse_facts
 from wolftools.memory.formats.todo_file import Item
 from wolftools.memory.index.words import content_words
 from wolftools.memory.recall.core import PREFERENCES
@@ -25,6 +25,7 @@ from wolftools.models.calls import Account, Prompt, PromptTooLong
 from wolftools.models.client import Client
 from wolftools.models.providers import context_window
 from wolftools.records.messages import Message, text_of
+from wolftools.tools.taint import own_sentences
 from wolftools.workspace.events import Events
 from wolftools.workspace.paths import Workspace
 
@@ -69,9 +70,10 @@ class Summariser:
             part, lines = self._first_part(day)
             known = self._related(draft, " ".join(lines))
             facts = [f"K{number}. {one_line(fact.text, 300)}" for number, fact in enumerate(known, 1)]
-            items = _open_items(draft, day.day, " ".join(lines))
-            open_lines = self._listed("Open items:", [f"T{n}. {item.words}" for n, item in enumerate(items, 1)])
-            tasks = [f"- {entry.date} {entry.text}" for entry in earlier_tasks(self._workspace, part)]
+            described = _open_items(draft, day.day, " ".join(lines))
+            items = list(described)
+            open_lines = self._listed("Open items:", [f"T{n}. {described[item]}" for n, item in enumerate(items, 1)])
+            tasks = [f"- {entry.date} {_shown(entry)}" for entry in earlier_tasks(self._workspace, part)]
             question = "\n".join(
                 [
                     "Known facts:",
@@ -115,7 +117,7 @@ class Summariser:
         whole = room = int(self._window * ENTRY_SHARE)
         lines: list[str] = []
         for number, entry in enumerate(day.entries, 1):
-            line = f"{number}. {entry.time} {one_line(fit_middle(visible(entry.text), whole, 'too long'))}"
+            line = f"{number}. {entry.time} {one_line(fit_middle(visible(_shown(entry)), whole, 'too long'))}"
             room -= estimate_tokens(line)
             if room < 0 and lines:
                 break
@@ -155,8 +157,37 @@ class Summariser:
         return chosen
 
 
-def _open_items(draft: Draft, day: str, text: str) -> list[Item]:
-    """Those that were open on a day, the most like its text first. Outside text never reaches this model."""
+def _shown(entry: Entry) -> str:
+    origin = entry.origin
+    parts = [f"(in the project {origin.project}) {entry.text}" if origin.project else entry.text]
+    if origin.succeeded:
+        parts.append(f"Tools that succeeded: {origin.succeeded}")
+    if origin.outside:
+        parts.append("(The reply drew on outside text, and is left out.)")
+    return " | ".join(parts)
+
+
+def _open_items(draft: Draft, day: str, text: str) -> dict[Item, str]:
+    """Those that were open on a day, the most like its text first, each with what the model is told of it."""
+    items = [item for item in drafted_items(draft) if not item.done and item.added <= day]
+    messages = _messages_by_turn(draft.workspace, {item.added for item in items if item.outside})
+    described = {}
+    for item in items:
+        if told := _in_owners_words(item, messages.get(item.source, "")) if item.outside else item.words:
+            described[item] = told
     said = set(content_words(text))
-    items = [item for item in drafted_items(draft) if not (item.done or item.outside) and item.added <= day]
-    return sorted(items, key=lambda item: -len(said.intersection(content_words(item.words))))
+    return dict(sorted(described.items(), key=lambda pair: -len(said.intersection(content_words(pair[1])))))
+
+
+def _messages_by_turn(workspace: Workspace, days: set[str]) -> dict[str, str]:
+    paths = filter(Path.exists, (workspace.episodes / f"{day}.md" for day in days))
+    entries = (entry for path in paths for entry in trusted_entries(workspace, path))
+    return {entry.origin.turn: typed_in(entry) for entry in entries if entry.origin.turn}
+
+
+def _in_owners_words(item: Item, message: str) -> str:
+    """Outside text never reaches this model, so a marked item is told by the sentence that led to it, if one did."""
+    own = set(content_words(item.text))
+    sentence = max(own_sentences(message), key=lambda sentence: len(own.intersection(content_words(sentence))))
+    shared = [word for word in content_words(sentence) if word in own]
+    return f"An item about {', '.join(shared)}, made from the user's words: {sentence}" if shared else ""

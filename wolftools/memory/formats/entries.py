@@ -33,6 +33,8 @@ class Origin(NamedTuple):
     scope: str = ""  # As `scope_key` writes it.
     outside: bool = False
     owner_spoke: bool = False  # The message was the owner's own, whatever else came from outside.
+    project: str = ""  # The name of the trusted project that the turn was in.
+    succeeded: str = ""  # Of a turn that read outside text, the names of the tools that did.
 
 
 OWNER = Origin()
@@ -69,8 +71,10 @@ def read_mark(text: str) -> Origin:
             return OUTSIDE
     except (ValueError, TypeError, RecursionError):
         return OUTSIDE
-    turn, session, scope = (encodable(str(fields.get(name, ""))) for name in ("turn", "session", "scope"))
-    return Origin(turn, session, scope, bool(fields.get("outside")), fields.get("owner_spoke") is True)
+    names = ("turn", "session", "scope", "project", "succeeded")
+    turn, session, scope, project, succeeded = (encodable(str(fields.get(name, ""))) for name in names)
+    outside, owner_spoke = bool(fields.get("outside")), fields.get("owner_spoke") is True
+    return Origin(turn, session, scope, outside, owner_spoke, project, succeeded)
 
 
 def encodable(text: str) -> str:

@@ -25,6 +25,7 @@ from wolftools.memory.formats.entries import (
     write_mark,
 )
 from wolftools.records.scope import Scope, scope_key
+from wolftools.sessions.pointers import tool_names
 from wolftools.workspace.paths import Workspace
 
 HEADLINE_CHARS = 80
@@ -43,7 +44,7 @@ _START = lazy_regex(
 )
 _AFTER_SUMMARY = lazy_regex(r"\n(?=[ \t]*(?:\n|\Z|#)|[-*+][ \t])")
 _AFTER_TURN = lazy_regex(r"\n(?=##?[ \t])|\n[ \t]*(?=\n[-*+][ \t]+[^*\s])")
-_FIELD = lazy_regex(r"[-*+][ \t]+\*\*(user|tools|response)(?::\*\*|\*\*:)\s*", re.IGNORECASE)
+_FIELD = lazy_regex(r"[-*+][ \t]+\*\*(user|automatic|tools|response)(?::\*\*|\*\*:)\s*", re.IGNORECASE)
 
 
 class Step(Struct, frozen=True):
@@ -79,6 +80,8 @@ class Episode(Struct, frozen=True):
     guest: bool = False
     outside: bool = False
     owner_spoke: bool = False
+    automatic: bool = False  # Nobody typed the message: a task, a watcher or a job's end began the turn.
+    project: str = ""
 
 
 def record_episode(workspace: Workspace, episode: Episode) -> None:
@@ -95,11 +98,15 @@ def render_episode(episode: Episode) -> str:
     channel = re.sub(r"[^\w.-]", "", episode.scope.get("channel", ""))
     outside = episode.outside or episode.guest
     owner_spoke = outside and episode.owner_spoke and not episode.guest
-    origin = Origin(episode.turn_id, episode.session, scope_key(episode.scope), outside, owner_spoke)
+    origin = Origin(episode.turn_id, episode.session, scope_key(episode.scope), outside, owner_spoke, episode.project)
+    if owner_spoke and message != FORGETTING:  # In the list of tools, an argument could pass for a name.
+        names = tool_names(call.name for call in episode.calls if call.outcome == "success")
+        origin = origin._replace(succeeded=", ".join(names))
+    speaker = "Automatic" if episode.automatic else "User"
     return (
         f"## {episode.time:%H:%M}{f' [{channel}]' if channel else ''} — {_said(message, HEADLINE_CHARS)}\n"
         f"{write_mark(origin)}\n"
-        f"- **User:** {_said(message, SAID_CHARS)}\n"
+        f"- **{speaker}:** {_said(message, SAID_CHARS)}\n"
         f"- **Tools:** {one_line(tools, TOOLS_CHARS)}\n"
         f"- **Response:** {_said(reply, SAID_CHARS)}\n\n"
     )
@@ -153,10 +160,12 @@ def _summary(body: str) -> tuple[str, Origin]:
 def _turn(body: str) -> tuple[str, Origin]:
     headline, *lines = map(str.strip, body.split("\n"))
     fields: dict[str, list[str]] = {"user": [], "tools": [], "response": []}
-    name, origin = "response", None
+    name, speaker, origin = "response", "User", None
     for line in filter(None, lines):
         if label := _FIELD.match(line):
             name, line = label[1].lower(), line[label.end() :]
+            if name == "automatic":
+                name, speaker = "user", "Automatic"
         elif mark := MARK.match(line):
             origin = origin or read_mark(mark[1])
             continue
@@ -164,7 +173,7 @@ def _turn(body: str) -> tuple[str, Origin]:
     message, tools, reply = map(" ".join, fields.values())
     if not message.startswith(headline.rstrip("…")):
         message = f"{headline} — {message}" if message else headline
-    parts = (("User", message), ("Tools", tools), ("Reply", reply))
+    parts = ((speaker, message), ("Tools", tools), ("Reply", reply))
     said = " | ".join([f"{role}: {part}" for role, part in parts if part not in ("", "none", "(empty)")])
     return said, origin or (OUTSIDE if WEB_TOOL.search(tools) else OWNER)
 

@@ -62,7 +62,7 @@ class Piece(NamedTuple):
 
 def pieces_of(entry: Entry) -> list[Piece]:
     text, outside = encodable(entry.titled), entry.origin.outside
-    if not entry.time or not text.startswith(("User: ", "Reply: ")):
+    if not entry.time or not text.startswith(("User: ", "Automatic: ", "Reply: ")):
         return [Piece(part, 0, TEXT, outside) for part in split_passages(text)]
     if text.startswith("Reply: "):
         return [Piece(part, 0, REPLY, outside) for part in cut(text, REPLY_CHARS)]
@@ -82,7 +82,8 @@ def pieces_of(entry: Entry) -> list[Piece]:
 
 def is_standing(piece: Piece) -> bool:
     """Whether the owner states a preference, a habit or a rule in it."""
-    return piece.role == SAID and not piece.outside and bool(_STANDING.search(piece.text.partition(" | ")[0]))
+    is_owners = piece.role == SAID and not piece.outside and not piece.text.startswith("Automatic: ")
+    return is_owners and bool(_STANDING.search(piece.text.partition(" | ")[0]))
 
 
 def split_passages(text: str) -> list[str]:
@@ -185,7 +186,7 @@ def _rows(entries: list[Entry], first_id: int, kind: str) -> list[Row]:
     rows: list[Row] = []
     ids = count(first_id, STEP)
     for entry in entries:
-        turn, session, scope, _, owner_spoke = entry.origin
+        turn, session, scope, _, owner_spoke, *_ = entry.origin
         where = (entry.line, entry.page, entry.date, entry.time, turn, session, scope)
         pieces = {next(ids) + (piece.role == REPLY): piece for piece in pieces_of(entry)}
         span = (min(pieces), max(pieces))

@@ -20,7 +20,7 @@ _UNSPACED = "[\u0e00-\u0eff\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\
 _ACCENTS = lazy_regex("[\u0300-\u036f]")
 _WIDE_PUNCTUATION = lazy_regex(r"[^\x00-\x7f\w]")
 _SYMBOLIC_NAME = lazy_regex(r"(?<=\b[A-Za-z])(\+\+|#)(?!\w)")
-_ROLE = lazy_regex(r"(?:^|(?<= \| ))(?:User|Tools|Reply|Task): ")
+_ROLE = lazy_regex(r"(?:^|(?<= \| ))(?:User|Automatic|Tools|Reply|Task): ")
 _WORD = lazy_regex(r"[^\W_]+")
 _CONTRACTION = lazy_regex(r"\b\w+n['’]t\b|['’](?:s|d|m|re|ve|ll)\b|\btalk(?:ed|ing)? about\b", re.IGNORECASE)
 
@@ -60,7 +60,7 @@ _FORMS = {word: tuple(line) for line in _word_lines("word_forms.txt") for word i
 
 def searchable(text: str) -> str:
     """Text as the index sees it. SQLite then only splits at ASCII punctuation and stems, in either engine."""
-    if text.startswith(("User: ", "Reply: ", "Task: ")):
+    if text.startswith(("User: ", "Automatic: ", "Reply: ", "Task: ")):
         text = _ROLE.sub("", text)
     if "++" in text or "#" in text:
         text = _SYMBOLIC_NAME.sub(lambda match: "sharp" if match[0] == "#" else "plusplus", text)

@@ -50,7 +50,7 @@ PAUSE_MINUTES = 15  # A longer silence starts a new subject.
 
 # An order that is to stand, as against a mere liking or habit.
 _RULE = lazy_regex(r"(?:^User: |[.!?] )(?:please,? )?(?:always|never|from now on)\b", re.IGNORECASE)
-_LABEL = lazy_regex(r"(?!User:|Reply:|Task:)([^\W\d][\w .'-]{0,30}): ")
+_LABEL = lazy_regex(r"(?!User:|Automatic:|Reply:|Task:)([^\W\d][\w .'-]{0,30}): ")
 _NAME = lazy_regex(r'[a-z] ["A-Z][A-Za-z]')
 _TIME = lazy_regex(r"\b(?:ago|last|next|recently|tomorrow|since|weekend|week|month|years?|[a-z]+day)\b")
 _PERSON = lazy_regex(r"\b(?:(i|my|we|our|me)|your?)\b")
