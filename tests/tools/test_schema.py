@@ -5,8 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from wolftools.base.errors import InputError
-from wolftools.tools.plain_schema import is_plain, plainly_fit
-from wolftools.tools.schema import check_schema, unknown_arguments, violations
+from wolftools.tools.schema import check_schema, violations
 
 NAMES = st.sampled_from("ab")
 SMALL = st.integers(0, 2)
@@ -62,34 +61,6 @@ def test_a_schema_is_refused_by_name_or_can_be_applied(schema, value):
         assert str(error).startswith("schema.json: ")
     else:
         assert all(fault.startswith("$") for fault in violations(value, schema))
-
-
-WORDS = st.lists(st.sampled_from(["a", "ab", "\ud800"]), max_size=2)
-PLAIN = st.recursive(
-    st.fixed_dictionaries({"type": TYPES}) | st.fixed_dictionaries({"enum": WORDS}, optional={"type": TYPES}) | SIMPLE,
-    lambda inner: st.fixed_dictionaries(
-        {"type": TYPES}, optional={"items": inner, "anyOf": st.lists(inner, max_size=2), "required": WORDS}
-    ),
-    max_leaves=3,
-)
-
-
-@settings(max_examples=300)
-@given(PLAIN, st.lists(NAMES, max_size=1))
-def test_what_passes_without_jsonschema_would_pass_with_it(field, required):
-    schema = {"type": "object", "properties": {"a": field}, "required": required}
-    if is_plain(schema):
-        check_schema(schema, "schema.json")
-    values = [None, True, 1, 2.5, float("nan"), "a", "b", "\ud800", [], ["a"], [1], {}]
-    for arguments in [{}, {"b": 1}, *({"a": value} for value in values)]:
-        if plainly_fit(arguments, schema):
-            assert not violations(arguments, schema) + unknown_arguments(arguments, schema)
-
-
-def test_a_plain_call_of_a_shipped_tool_does_without_jsonschema(wolf):
-    done = wolf.run("wolf-tool", "run", "memory_search", '{"query": "roof"}', env={"PYTHONPROFILEIMPORTTIME": "1"})
-    assert "msgspec" in done.err
-    assert "jsonschema" not in done.err
 
 
 def test_a_fault_names_its_place():

@@ -30,7 +30,6 @@ from wolftools.tools.gate.question import check_unchanged, question_for, reason_
 from wolftools.tools.gate.rules import Proposal, allow_always, allow_in_session
 from wolftools.tools.gate.verdict import Verdict, judge, without_undo
 from wolftools.tools.mcp import servers
-from wolftools.tools.plain_schema import plainly_fit
 from wolftools.tools.registry.catalog import Catalog, load_catalog
 from wolftools.tools.registry.declarations import Capability, Tool
 from wolftools.tools.registry.withdrawn import current_call
@@ -463,8 +462,6 @@ def _only_reads(call: Proposal, verdict: Verdict) -> bool:
 
 
 def _faults_in(arguments: Json, parameters: Json) -> list[str]:
-    if plainly_fit(arguments, parameters):
-        return []
     from wolftools.tools.schema import unknown_arguments, violations  # jsonschema is slow to import.
 
     return violations(arguments, parameters) + unknown_arguments(arguments, parameters)

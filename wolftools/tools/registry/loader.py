@@ -18,7 +18,6 @@ from wolftools.base.jsontext import Json
 from wolftools.base.names import check_name
 from wolftools.base.settings import Settings
 from wolftools.base.text import clip, without_comments
-from wolftools.tools.plain_schema import is_plain
 from wolftools.tools.registry.declarations import (
     EFFECTS,
     INSTALL_RECORD,
@@ -336,10 +335,9 @@ def _parameters(declared: Settings, tool: str) -> Json | None:
         if not schema["required"]:
             del schema["required"]
     plain: Json = json.loads(json.dumps(schema, default=str, skipkeys=True))
-    if not is_plain(plain):
-        from wolftools.tools.schema import check_schema  # jsonschema is slow to import.
+    from wolftools.tools.schema import check_schema  # jsonschema is slow to import.
 
-        check_schema(plain, declared.source)
+    check_schema(plain, declared.source)
     return plain
 
 
