@@ -28,12 +28,18 @@ def attached(request):
 def test_only_a_question_about_the_last_command_counts():
     yes = """why did that fail?|Why did it fail|why didn’t that work?|what went wrong|what's wrong with that command?
         |why is this failing, and how do I fix it?|explain that error|fix the last command|hmm, why did that crash?
-        |can you tell me why that failed|what does this error mean?|why did the last command fail? Be brief"""
+        |can you tell me why that failed|what does this error mean?|why did the last command fail? Be brief
+        |why did that fail - any idea?|why did that fail\nbe brief|why did that fail? I have installed gcc"""
     no = """hello|why did the Roman empire fail?|why did that fail to convince them?|what went wrong in 1929?|fix that
         |translate: why did that fail?|what is wrong with my roof|why did that bank fail|fix the failing test|why?
-        |what happened|explain the error handling here|what is the command for listing files"""
+        |what happened|explain the error handling here|what is the command for listing files
+        |What went wrong, in your view, with Brexit?|what's wrong? you seem slow|why did it fail, the Apollo 13 tank?
+        |what is wrong and what is right?|why did it break? my dishwasher was new|explain the command, tar
+        |what does this error mean? TypeError: x is undefined|what broke.txt says"""
     assert [message for message in yes.split("|") if not asks_about_failure(message)] == []
     assert [message for message in no.split("|") if asks_about_failure(message)] == []
+    assert asks_about_failure("why didn't that work?", has_failed=False)
+    assert not asks_about_failure("why did it fail?", has_failed=False)
 
 
 @pytest.mark.parametrize(
@@ -50,6 +56,13 @@ def test_only_a_question_about_the_last_command_counts():
         "deploy --fast --password % now",
         "deploy --api-key=% now",
         "mysql -u root -p% shop",
+        "psql postgres://me:%@db/shop",
+        "redis-cli -a % ping",
+        "echo % | docker login --password-stdin",
+        "openssl enc -pass pass:%",
+        "aws_secret_access_key = %",
+        "npm config set //host/:_authToken %",
+        "curl -H 'Cookie: %' host",
     ],
 )
 def test_a_typed_key_is_masked_wherever_it_stands(line):

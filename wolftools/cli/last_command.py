@@ -17,26 +17,37 @@ OPENING_CHARACTERS = 30  # Of a command: about what fits beside a prompt, if the
 _COMMAND = r"(?:(?:the|my|that|this) (?:last |previous )?command(?: above)?|(?:the|my|that) last one)"
 _THAT = rf"(?:that|this|it|{_COMMAND})(?: just)?"
 _ERROR = r"(?:that|this|the|the last|my last) (?:error|failure)(?: message| above)?"
-_FAIL = r"(?:fail(?:ed|ing|s)?|break|broke|crash(?:ed|ing)?|error(?:ed)?(?: out)?|go wrong|not (?:work(?:ing)?|run))"
+_FAIL = r"(?:fail(?:ed|ing|s)?|break|broken?|crash(?:ed|ing)?|error(?:ed)?(?: out)?|go wrong|not (?:work(?:ing)?|run))"
+_OPENING = r"(?:(?:so|ok|okay|hey|hm+|wait|ugh|please|can you|could you|tell me|explain|any idea|do you know),? )*"
+_WHEN = r"(?: (?:there|here|again|now|just now|this time|please))*"
 # The whole of the first clause must fit: "why did that fail to convince them?" is about something else.
 _QUESTION = lazy_regex(
-    r"(?:(?:so|ok|okay|hey|hm+|wait|ugh|please|can you|could you|tell me|explain|any idea|do you know),? )*"
-    rf"(?:(?:why|how come)(?:'d|'s| did| does| is| has)? {_THAT} {_FAIL}"
+    rf"{_OPENING}(?P<question>(?:why|how come)(?:'d|'s| did| does| is| has)? {_THAT} {_FAIL}"
     rf"|why (?:did|does|is|wo)n'?t {_THAT} (?:work(?:ing)?|run)"
     rf"|what(?: just)?(?: went| is|'s| was) wrong(?: with {_THAT})?|what (?:just )?(?:failed|broke)|what just happened"
     rf"|what (?:made|caused) (?:{_THAT} (?:to )?fail|{_ERROR})|what does {_ERROR} mean|what(?: is|'s| was) {_ERROR}"
-    rf"|(?:explain|(?:how (?:do|can) i )?fix) (?:{_ERROR}|{_COMMAND}))"
-    r"(?: (?:there|here|again|now|just now|this time|please))*(?: ?(?:$|[?.,;!])| and )"
+    rf"|(?:explain|(?:how (?:do|can) i )?fix) (?:{_ERROR}|{_COMMAND})){_WHEN}(?P<rest> ?(?:$|[?.,;:!-].*)| and .*)"
 )
+# Words that name no other subject, as in "and how do I fix it?".
+_FOLLOW_UP = lazy_regex(
+    r"(?:\W|\b(?:a|an|and|any|be|brief|briefly|can|could|do|explain|fix|for|give|help|how|i|ideas?|in|instead|it|keep"
+    r"|line|me|next|now|one|please|right|run|sentence|short|should|show|suggest|tell|thanks|that|the|think|this|to|try"
+    r"|we|what|why|you|command)\b)*"
+)
+# "Why did it fail?" and "what's wrong?" may carry on a conversation instead.
+_POINTS_AT_COMMAND = lazy_regex(r"\b(?:that|command)\b")
 _VALUE = r"""(?P<value>"[^"]*"|'[^']*'|[^\s"'&;|]+)"""
 _NAMED_VALUES = (
-    lazy_regex(rf"""(?<![\w-])(?=(?P<name>[\w-]{{1,60}})["']?(?:=|: ?)(?:(?:Bearer|Basic|[Tt]oken) )?{_VALUE})"""),
-    lazy_regex(rf"(?<!\S)(?=(?:--|-[lg]?x |set )(?P<name>[\w-]{{1,60}}) +(?!-){_VALUE})"),
+    lazy_regex(rf"""(?<![\w-])(?=(?P<name>[\w-]{{1,60}})["']?(?:=| = |: ?)(?:(?:Bearer|Basic|[Tt]oken) )?{_VALUE})"""),
+    lazy_regex(rf"(?<!\S)(?=(?:--|-[lg]?x |set (?:\S+:)?)(?P<name>[\w-]{{1,60}}) +(?!-){_VALUE})"),
 )
 _OTHER_KEYS = (
-    lazy_regex(rf"(?i)\bbearer {_VALUE}"),
+    lazy_regex(rf"(?i)\b(?:bearer |pass:){_VALUE}"),
+    lazy_regex(r"""(?i)\bcookie: ?(?P<value>[^"'\n]+)"""),
+    lazy_regex(r"://[^/:@\s]*:(?P<value>[^/\s]+)@"),
+    lazy_regex(rf"\b(?:echo|printf)(?: -n| '?%s'?)? {_VALUE} ?\|.*(?:-stdin|--with-token|sudo -S)\b"),
     lazy_regex(rf"""\bcurl\b.*? (?:-u ?|--user[ =])["']?[^\s:]*:{_VALUE}"""),
-    lazy_regex(rf"\b(?:(?:mysql\w*|mariadb)\b.*? -p|(?:sshpass|login)\b.*? -p ?){_VALUE}"),
+    lazy_regex(rf"\b(?:(?:mysql\w*|mariadb)\b.*? -p|(?:sshpass|login)\b.*? -p ?|redis-cli\b.*? -a ){_VALUE}"),
     lazy_regex(r"\b(?P<value>(?:sk|gh[opsu]|github_pat|glpat|xox[abp]|hf)[-_][\w-]{16,}|AKIA[A-Z0-9]{16})"),
 )
 
@@ -45,7 +56,9 @@ def with_last_command(request: Request, noted: str) -> Request:
     """`noted` is the exit status, a space and the command line. With an attachment, "that" means the attachment."""
     status, _, command = os.fsencode(noted).decode(errors="replace").partition(" ")
     is_hidden = not command[:1].strip()  # A leading space is how people keep a line out of the history.
-    if is_hidden or request.attachments or request.piped or request.guest or not asks_about_failure(request.message):
+    if is_hidden or request.attachments or request.piped or request.guest:
+        return request
+    if not asks_about_failure(request.message, has_failed=status != "0"):
         return request
     text = f"$ {command}\n[exit status {status}]"
     if output := output_of(command, _pane()):
@@ -53,8 +66,16 @@ def with_last_command(request: Request, noted: str) -> Request:
     return replace(request, attachments=[{"name": "last command", "text": masked(text), "outside": True}])
 
 
-def asks_about_failure(message: str) -> bool:
-    return bool(_QUESTION.match(" ".join(message[:200].lower().replace("’", "'").split())))
+def asks_about_failure(message: str, *, has_failed: bool = True) -> bool:
+    """In doubt it does not, since a command and its output may be private."""
+    sentences = message[:200].lower().replace("’", "'").strip().replace("\n", ". ")
+    found = _QUESTION.match(" ".join(sentences.split()))
+    if not found:
+        return False
+    stays_on_subject = bool(_FOLLOW_UP.fullmatch(found["rest"]))
+    if _POINTS_AT_COMMAND.search(found["question"]):
+        return stays_on_subject or found["rest"].startswith(("? ", ". "))
+    return stays_on_subject and has_failed
 
 
 def masked(text: str) -> str:
