@@ -89,6 +89,7 @@ def test_a_skill_is_shown_first_and_brings_no_permission(tools):
 
     shown = home.run("wolf-tool", "add", source, stdin="y\n", status=3).err
     assert "  | Heat slowly.\\x1b[2J\\U000e0041\n" in shown and "It has code: plugin/tools.py" in shown
+    assert "It asks for permissions, and is given none: allowed-tools, always, config\n" in shown
     assert "add --yes" in shown and not home.files("skills/**/*")
 
     terminal = Terminal(home, "wolf-tool", "add", source)
@@ -190,11 +191,33 @@ def test_a_repository_of_many_with_all_that_could_do_harm(tools):
     assert os.access(installed / "scripts/fill.sh", os.X_OK) and not (home.path / "trapped").exists()
 
     os.mkfifo(repository / "skills/pdf/pipe")
-    record = home.run("wolf-tool", "add", "-y", repository, "--skill", "pdf", "--as", "forms").record
+    record = home.run("wolf-tool", "add", "-y", repository / "skills", "--skill", "pdf", "--as", "forms").record
     assert (record["status"], record["commit"]) == ("installed", None)
     assert files_in(home.workspace / "skills/forms") == sorted([*files_in(installed), "module/inner.md"])
     assert installing.is_installed(tools.workspace, candidate(tools, repository / "skills/pdf/SKILL.md", "forms"))
     assert {"pdf", "forms", "tides"} <= load_catalog(tools.workspace).capabilities.keys()
+
+
+def test_a_repository_given_by_its_path_is_pinned_and_other_agents_keys_do_no_harm(tools):
+    repository = tools.home.path / "kiln"
+    theirs = "tools: {Read: true}\nrequires: {bins: [gh]}\ntriggers: {keywords: [a]}\nsecrets: false\n"
+    git(fill(repository, {"SKILL.md": f"\ufeff---\n{theirs}---\nFire.\n".replace("\n", "\r\n")}), "init")
+    with pytest.raises(WolfError, match="commit the skill there"):
+        candidate(tools, repository)
+    commit = publish(repository, {})
+    fill(repository, {"SKILL.md": "Not ready.", "draft.py": ""})
+    done = tools.home.run("wolf-tool", "add", "--yes", repository)
+    assert (done.record["commit"], done.record["code"]) == (commit, []) and "not committed" in done.err
+    catalog = load_catalog(tools.workspace)
+    assert catalog.capabilities["kiln"].description == "Fire." and not catalog.problems
+    repository.rename(tools.home.path / "moved")
+    assert f"{repository} is gone" in tools.home.run("wolf-tool", "update", status=2).err
+
+
+def test_a_program_saved_on_windows_is_named_as_such(tools):
+    for name, opening in [("crlf", "#!/bin/sh\r\n"), ("bom", "\ufeff#!/bin/sh\n")]:
+        tools.write(f"tools/{name}", f"{opening}echo hello\n", executable=True)
+        assert "CRLF or a BOM" in load_catalog(tools.workspace).tools[name].problem
 
 
 def test_refs_folders_and_the_addresses_of_pages(tools):
@@ -206,6 +229,7 @@ def test_refs_folders_and_the_addresses_of_pages(tools):
     url = repository.as_uri()
     for source, where, commit in [
         (url, {}, last),
+        (repository, {}, last),
         (f"{url}#v1", {}, first),
         (url, {"ref": first}, first),
         (repository, {"ref": first[:8]}, first),

@@ -37,11 +37,12 @@ def add(source: str, yes: bool, ref: str, path: str, wanted: tuple[str, ...], na
     Example:
       wolf-tool add https://github.com/anthropics/skills --skill pdf
     """
-    workspace, candidates, status = chosen_workspace(), dict[str, Candidate](), 0
+    workspace, status = chosen_workspace(), 0
+    candidates: dict[str, Candidate] = {}
     with opened(parse_source(source, ref, path)) as tree:
         if not (folders := tree.skill_folders()):
-            place = "/".join(filter(None, (tree.source.location, tree.source.path)))
-            raise InputError(f"{place} holds no SKILL.md", fix="give a skill, or a folder or repository of them")
+            place, which = tree.source.address_of(tree.source.path), "committed " if tree.commit else ""
+            raise InputError(f"{place} holds no {which}SKILL.md", fix="give a skill, or a folder or repository of them")
         for folder in folders:
             try:
                 candidate = installing.read_candidate(workspace, tree, folder)

@@ -37,7 +37,7 @@ LOAD_TOOL = Tool(
     runner="builtin",
 )
 FOLDERS = ("brain/cerebellum", "skills", "tools")
-CACHE_VERSION = f"6 {__version__}"
+CACHE_VERSION = f"7 {__version__}"
 
 _NOT_CODE = (".md", ".txt", ".json", ".toml", ".yaml", ".yml")
 

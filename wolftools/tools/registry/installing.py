@@ -21,7 +21,7 @@ from wolftools.base.text import some_of
 from wolftools.tools.gate.rules import check_rule, wildcard_match
 from wolftools.tools.registry.catalog import LOAD_TOOL, declared_capabilities, guest_may_call, plugin_files
 from wolftools.tools.registry.declarations import INSTALL_RECORD, Capability
-from wolftools.tools.registry.loader import load_source
+from wolftools.tools.registry.loader import load_published
 from wolftools.tools.registry.sources import File, Source, Tree
 from wolftools.tools.registry.withdrawn import stored_names
 from wolftools.workspace.paths import Workspace
@@ -66,8 +66,8 @@ class Update:
 
 
 def read_candidate(workspace: Workspace, tree: Tree, folder: str, name: str = "") -> Candidate:
-    source, (files, left_out) = tree.source, tree.files(folder)
-    where = "/".join(filter(None, (source.location, folder)))
+    source, where = tree.source, tree.source.address_of(folder)
+    files, left_out = tree.files(folder)
     skill_file = next((file for file in files if file.lower() == "skill.md"), None)
     if not skill_file:
         raise InputError(
@@ -78,7 +78,7 @@ def read_candidate(workspace: Workspace, tree: Tree, folder: str, name: str = ""
         trial = Path(temporary, folder_name[:64] or "skill")
         try:
             _write(trial, files, durable=False)
-            declared = load_source(workspace, trial / skill_file, list(map(Path, plugin_files(str(trial)))))
+            declared = load_published(workspace, trial / skill_file, list(map(Path, plugin_files(str(trial)))))
         except WolfError as error:
             raise InputError(str(error).replace(str(trial), where)) from None
     hashes = {file: _hash(content.data) for file, content in files.items()}
@@ -168,7 +168,8 @@ def plan_update(workspace: Workspace, candidate: Candidate) -> Update:
         now = None if data is None else _hash(data)
         is_edited = not is_plain or now != old.files.get(file)
         if (old.files.get(file), file in old.executable) == (new.files.get(file), file in new.executable):
-            kept_edits += [file] if is_edited else []
+            if is_edited:
+                kept_edits.append(file)
         elif is_edited and not (is_plain and now == new.files.get(file)):
             collisions.append(file)
         else:

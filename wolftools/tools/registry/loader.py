@@ -39,13 +39,15 @@ DESCRIPTION_CHARACTERS = 1024
 ANY_ARGUMENTS = {"type": "object", "properties": {}, "additionalProperties": True}
 # Wolffish's files leave `required: false` off these, though its plugins do without them.
 _OPTIONAL_ANYWAY = {"file_read": ("startLine", "endLine"), "file_write": ("mode",)}
+_KEYS_OF_OTHERS = ("tools", "triggers", "requires", "secrets")
 
 
 def load_source(workspace: Workspace, source: Path, plugin_files: list[Path]) -> Capability:
     """Raises WolfError if the capability is of no use; lesser faults go in its `problems`."""
     if source.suffix.lower() == ".md":
-        skill = _load_skill(workspace, source, plugin_files)
-        return _without_permissions(skill) if os.path.lexists(source.with_name(INSTALL_RECORD)) else skill
+        if os.path.lexists(source.with_name(INSTALL_RECORD)):
+            return _without_permissions(load_published(workspace, source, plugin_files))
+        return _load_skill(workspace, source, plugin_files)
     name = tool_name_from(source.stem)
     if source.suffix == ".py" and not _is_script(source):
         module = read_module(source)
@@ -58,9 +60,18 @@ def load_source(workspace: Workspace, source: Path, plugin_files: list[Path]) ->
     return Capability(name, tool.description, source, tools=(tool,))
 
 
-def _load_skill(workspace: Workspace, source: Path, plugin_files: list[Path]) -> Capability:
+def load_published(workspace: Workspace, source: Path, plugin_files: list[Path]) -> Capability:
+    """Other agents give some of our keys other meanings, and the owner cannot correct someone else's skill."""
+    return _load_skill(workspace, source, plugin_files, optional=_KEYS_OF_OTHERS)
+
+
+def _load_skill(
+    workspace: Workspace, source: Path, plugin_files: list[Path], optional: Collection[str] = ()
+) -> Capability:
+    """A key in `optional` is passed over unless it holds a list or a text."""
     text = resolved(read_text(source), source)
-    front = Settings(parse_front_matter(text, source), source)
+    written = parse_front_matter(text, source).items()
+    front = Settings({k: v for k, v in written if k not in optional or isinstance(v, list | str)}, source)
     name = _skill_name(front, source)
     problems: list[str] = []
     declared: dict[str, Json] = {}
@@ -246,6 +257,8 @@ def _bare_program(workspace: Workspace, capability: str, program: Path) -> Tool:
 def _as_program(workspace: Workspace, tool: Tool, program: Path) -> Tool:
     entry = workspace.relative(program)
     problem = "" if os.access(program, os.X_OK) else f"it is not executable; run: chmod +x {program}"
+    if re.match("\ufeff#!|#!.*\r", _opening(program)):
+        problem = f"{program} was saved with CRLF or a BOM, which hides its #! line; save it with LF and no BOM"
     return replace(tool, runner="executable", entry=entry, problem=problem)
 
 

@@ -6,12 +6,14 @@ from pathlib import PurePath
 
 from wolftools.base.diffs import patch_lines, unified
 from wolftools.base.files import decode
+from wolftools.base.frontmatter import parse_front_matter
 from wolftools.base.text import one_line, some_of, visible
 from wolftools.tools.registry.installing import Candidate, Installed, Update
 
 COMPARED_LINES = 3000
 NAMES_SHOWN = 30
 
+_PERMISSION_KEYS = ("allowed-tools", "allowed_tools", "permissions", "hooks", "always", "config")
 _PROSE = (".md", ".txt", ".rst", ".csv", ".png", ".jpg", ".jpeg", ".gif", ".pdf")
 _UNSEEN = re.compile("[\u200b\u2060-\u2064\U000e0000-\U000e01ef]")  # A model reads these, and a terminal shows nothing.
 
@@ -60,11 +62,16 @@ def origin(record: Installed) -> str:
 def _summary(candidate: Candidate) -> Iterator[str]:
     declared, code = candidate.declared, code_files(candidate)
     yield f"{candidate.name}, from {origin(candidate.record)}"
+    if candidate.record.commit and candidate.record.origin.is_local:
+        yield "  What is not committed there is left out"
     yield f"  Files: {_names(list(candidate.files))}"
     for reason in dict.fromkeys(candidate.left_out.values()):
         yield f"  Left out, as {reason}: {_names([name for name, why in candidate.left_out.items() if why == reason])}"
     if declared.patterns:
         yield f"  It blocks or questions calls that match: {_names([found.pattern for found in declared.patterns])}"
+    front = parse_front_matter(decode(candidate.files[declared.source.name].data, candidate.name), candidate.name)
+    if asked := [key for key in _PERMISSION_KEYS if front.get(key)]:
+        yield f"  It asks for permissions, and is given none: {_names(asked)}"
     if declared.secrets:
         yield f"  It asks for keys, and is given none: {_names(list(declared.secrets))}"
     if declared.tools:

@@ -44,8 +44,17 @@ class Source:
 
     @property
     def is_git(self) -> bool:
+        if self.ref or not self.is_local:
+            return True
         is_bare = all(os.path.exists(os.path.join(self.location, name)) for name in ("HEAD", "objects", "refs"))
-        return bool(self.ref) or is_bare or not os.path.isabs(self.location)
+        return is_bare or os.path.exists(os.path.join(self.location, ".git"))
+
+    @property
+    def is_local(self) -> bool:
+        return os.path.isabs(self.location)
+
+    def address_of(self, folder: str) -> str:
+        return f"{self.location}/{folder}" if folder else self.location
 
 
 class File(NamedTuple):
@@ -78,7 +87,9 @@ class Tree:
     def files(self, folder: str) -> tuple[dict[str, File], dict[str, str]]:
         """A skill's files, and why each of the others is left out."""
         kept: dict[str, _Entry] = {}
-        left_out, spellings, top = {}, dict[str, str](), _prefix(folder)
+        left_out: dict[str, str] = {}
+        spellings: dict[str, str] = {}
+        top = _prefix(folder)
         inside = {name.removeprefix(top): entry for name, entry in self.entries.items() if name.startswith(top)}
         for name, entry in sorted(inside.items()):
             if reason := _why_left_out(name, entry) or _twin(name, spellings):
@@ -110,6 +121,8 @@ def parse_source(text: str, ref: str = "", path: str = "") -> Source:
 
 @contextmanager
 def opened(source: Source) -> Iterator[Tree]:
+    if source.is_local and not os.path.exists(source.location):
+        raise InputError(f"{source.location} is gone", fix="put it back, or remove the skill and add it from elsewhere")
     if not source.is_git:
         yield Tree(source, "", _folder_entries(source), _read_from_disk)
         return
@@ -253,6 +266,8 @@ class _Repository:
         if status:
             said = one_line(read_bytes(errors).decode(errors="replace"), 400)
             remedy = "check the URL and the ref, and that git can fetch them without asking for a password"
+            if os.path.isabs(self._location):
+                remedy = "commit the skill there, and check the ref"
             raise _GitFailed(f"{self._location}: git {arguments[0]} failed: {said}", fix=remedy)
         self._check_size()
         return output.read_bytes()
