@@ -143,9 +143,9 @@ def test_a_conversation_is_streamed_approved_denied_and_loaded_again(wolf, model
             await editor.say("/undo files")
             assert "notes.txt" in editor.text() and "cone 6" in notes.read_text()
             assert len(model.requests) == asked_so_far
-            return editor.session
+            return editor.session, (await editor.agent.new_session(cwd=str(wolf.cwd), mcp_servers=[])).session_id
 
-    async def second(session):
+    async def second(session, unused):
         async with editing(wolf, "wolf", "-w", str(wolf.workspace), "acp") as editor:
             (listed,) = (await editor.agent.list_sessions(cwd=str(wolf.cwd))).sessions
             assert (listed.session_id, listed.title) == (session, "raise the cone")
@@ -157,11 +157,16 @@ def test_a_conversation_is_streamed_approved_denied_and_loaded_again(wolf, model
             assert editor.text("user_message_chunk") == "raise the coneremove them"
             assert editor.text() == "Looking.Edited it.Kept." and editor.all("plan")
             assert [each["status"] for each in editor.calls()] == ["completed", "completed", "failed", "failed"]
+            await editor.agent.load_session(cwd=str(wolf.cwd), session_id=unused, mcp_servers=[])
+            editor.session = unused
+            assert await editor.say("a first word") == "end_turn" and len(model.requests[-1]["messages"]) == 2
+            with pytest.raises(acp.RequestError, match="absolute"):
+                await editor.agent.list_sessions(cwd="/a\0")
             editor.session = session
             await editor.say("/glaze ash")
             assert all(words in str(model.requests[-1]) for words in ("raise the cone", "Mix a glaze of ash"))
 
-    asyncio.run(second(asyncio.run(first())))
+    asyncio.run(second(*asyncio.run(first())))
     assert capfd.readouterr().err == ""
 
 

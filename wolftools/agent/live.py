@@ -18,7 +18,7 @@ from wolftools.base.names import random_id
 from wolftools.context.request import session_name
 from wolftools.records.messages import Message, calls_of, results_of, text_of
 from wolftools.records.stages import Address, Event, Reply, Request
-from wolftools.sessions.listing import existing_session, list_sessions, new_session_name
+from wolftools.sessions.listing import existing_session, is_made_up, list_sessions, new_session_name
 from wolftools.sessions.session import Session
 from wolftools.tools.caller import Choice, Question
 from wolftools.tools.registry.catalog import Catalog, load_catalog
@@ -57,8 +57,8 @@ class LiveSession:
         with as_wolf_errors():
             self._workspace = _WithServers(workspace.root, servers) if servers else Workspace(workspace.root)
             self.name = new_session_name(workspace) if name is None else session_name(Address(session=name))
-            if name is not None:
-                existing_session(workspace, name)
+            if not is_made_up(self.name):  # A new session has no file until its first turn.
+                existing_session(workspace, self.name)
         self.cwd = Path(os.path.realpath(cwd))
         self._agent = LocalAgent(self._workspace)
         self._speaker = Speaker(self._agent, self.name, keeps=("model",))

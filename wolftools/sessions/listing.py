@@ -49,6 +49,11 @@ def new_session_name(workspace: Workspace) -> str:
     return f"{workspace.now():%Y%m%d-%H%M%S}-{random_id()[:4]}"
 
 
+def is_made_up(name: str) -> bool:
+    """Whether `new_session_name` could have given it."""
+    return bool(re.fullmatch(r"\d{8}-\d{6}-[0-9a-f]{4}", name))
+
+
 def describe(session: Session) -> Json:
     messages = (session.message_of(entry) for entry in session.walk() if entry["type"] == "message")
     last_said = next((text_of(message) for message in messages if message["role"] == "user"), "")

@@ -94,13 +94,14 @@ class Server:
 
     async def list_sessions(self, cwd: str | None = None, **_: Any) -> schema.ListSessionsResponse:
         with self._reporting():
+            folder = cwd and os.path.realpath(_checked_folder(cwd))
             stored = await asyncio.to_thread(LiveSession.stored, self._workspace)
             sessions = [
                 schema.SessionInfo(
                     session_id=each["session"], cwd=cwd or each["cwd"], title=each["title"], updated_at=each["updated"]
                 )
                 for each in stored
-                if not cwd or os.path.realpath(cwd) == each["cwd"]
+                if not folder or folder == each["cwd"]
             ]
         return schema.ListSessionsResponse(sessions=sessions)
 
@@ -124,9 +125,7 @@ class Server:
             turn.stop.set()
 
     def _open(self, cwd: str, name: str | None, servers: list[Any] | None) -> LiveSession:
-        if not os.path.isabs(cwd):
-            raise InputError(f"{cwd}: not an absolute path; give cwd one")
-        session = LiveSession(self._workspace, cwd, name, servers=server_entries(servers))
+        session = LiveSession(self._workspace, _checked_folder(cwd), name, servers=server_entries(servers))
         self._sessions[session.name] = session
         return session
 
@@ -156,6 +155,12 @@ class Server:
             code = INVALID_PARAMS if isinstance(error, InputError) else INTERNAL_ERROR
             code = NOT_FOUND if error.code == "no_session" else code
             raise RequestError(code, str(error), {"code": error.code}) from None
+
+
+def _checked_folder(cwd: str) -> str:
+    if not os.path.isabs(cwd) or "\0" in cwd:
+        raise InputError(f"{cwd!r}: not an absolute path; give cwd one")
+    return cwd
 
 
 class Turn:
