@@ -5,6 +5,7 @@ import json
 import pytest
 from support.model_server import Reply, call
 
+from wolftools.service.checks import CHECKS
 from wolftools.tools.caller import Caller
 
 
@@ -33,6 +34,20 @@ def test_any_failure_of_the_first_stops_the_call(tools, script, mode, said):
     result, written = write_note(tools)
     assert (result.outcome, written) == ("blocked", False)
     assert said in result.output
+
+
+def test_a_hook_saved_on_windows_runs_and_the_doctor_names_one_that_cannot(tools):
+    script = "\ufeff#!/bin/sh\r\nif grep -q {}; then\r\necho no >&2; exit 1\r\nfi\r\n"
+    for word, outcome in [("slate", "blocked"), ("marble", "success")]:
+        before = tools.write("hooks/before-tool", script.format(word), executable=True)
+        assert write_note(tools)[0].outcome == outcome
+    assert list(before.parent.iterdir()) == [before]
+    before.chmod(0o644)
+    misnamed = hook(tools, "after_tool.sh", "true")
+    assert [found.message for found in CHECKS["capabilities"](tools.workspace) if found.status == "fail"] == [
+        f"every call is blocked, as {before} is not executable; run: chmod +x {before}",
+        f"{misnamed} never runs; name it after-tool",
+    ]
 
 
 def test_both_read_the_call_and_the_second_adds_to_the_result(tools):

@@ -28,6 +28,7 @@ from wolftools.models.transcription import ask_endpoint, usual_model
 from wolftools.service.systemd import is_lingering
 from wolftools.service.timers import orphans, service_status, timer_variables
 from wolftools.service.variables import differences, shell_only_keys
+from wolftools.tools import hooks
 from wolftools.tools.approvals import list_pending
 from wolftools.tools.caller import Caller
 from wolftools.tools.gate.rules import check_rule
@@ -204,6 +205,7 @@ def _capabilities(workspace: Workspace) -> Iterator[Finding]:
             yield Finding("warn", f"{capability}: {problem}")
     yield from _out_of_date(workspace, catalog)
     yield from _remote_servers(workspace, catalog)
+    yield from (Finding("fail", problem) for problem in hooks.problems(workspace))
     if waiting := list_pending(workspace):
         yield Finding("warn", f"{len(waiting)} call(s) await your approval", "run: wolf-inbox, or wolf-tool pending")
 

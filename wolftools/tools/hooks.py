@@ -1,13 +1,15 @@
 """The owner's programs around every tool call. `before-tool` can only stop a call, and `after-tool` only comment."""
 
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from wolftools.base.child import Child, ChildFailure, absolute_entries
 from wolftools.base.control import Control, Stopped
-from wolftools.base.errors import LimitError
+from wolftools.base.errors import InputError, LimitError
 from wolftools.base.jsontext import Json, to_json
+from wolftools.base.scripts import command_line
 from wolftools.tools.caller import Result
 from wolftools.tools.gate.rules import Proposal
 from wolftools.workspace.paths import Workspace
@@ -50,12 +52,30 @@ def comment(call: Proposal, result: Result, control: Control) -> str:
     return f"From the owner's hook:\n{output}" if output else ""
 
 
+def problems(workspace: Workspace) -> Iterator[str]:
+    for name, result in ((BEFORE, "every call is blocked"), (AFTER, "it fails")):
+        program = _program(workspace, name)
+        if not has_hook(workspace, name):
+            for misnamed in sorted(program.parent.glob(name.replace("-", "?") + "*")):
+                yield f"{misnamed} never runs; name it {name}"
+        elif problem := _why_not_runnable(program):
+            yield f"{result}, as {problem}"
+
+
+def _why_not_runnable(program: Path) -> str:
+    if not program.is_file():
+        return f"{program} is not a file, or links to one that is missing; correct it, or delete it"
+    return "" if os.access(program, os.X_OK) else f"{program} is not executable; run: chmod +x {program}"
+
+
 def _program(workspace: Workspace, name: str) -> Path:
     return workspace.root / "hooks" / name
 
 
 def _run(name: str, call: Proposal, more: Json, control: Control) -> _Ended:
     workspace, caller, program = call.workspace, call.caller, _program(call.workspace, name)
+    if problem := _why_not_runnable(program):
+        return _Ended("", problem)
     told = {
         "version": VERSION,
         "tool": call.tool.name,
@@ -69,11 +89,13 @@ def _run(name: str, call: Proposal, more: Json, control: Control) -> _Ended:
     environment = workspace.secrets.environment()
     environment |= {"PATH": absolute_entries("PATH"), "WOLF_WORKSPACE": str(workspace.root), RUNNING: name}
     try:
-        # Not in the call's folder, where a file that the model wrote could be imported or run.
-        with Child([str(program)], workspace.root, environment) as child:
+        # Not in the call's folder or in /tmp, where a file that the model wrote could be imported or run.
+        with command_line(program, program.parent) as argv, Child(argv, workspace.root, environment) as child:
             printed = child.exchange(request, workspace.config.tools.timeout, control, to_the_end=True)
     except OSError as error:
-        return _Ended("", f"{program}: {error.strerror}; it must be executable, and start with a #! line")
+        return _Ended("", f"{program}: {error.strerror}; check its #! line")
+    except InputError as error:
+        return _Ended("", str(error))
     except ChildFailure as error:
         return _Ended("", f"{program}: {error}")
     output = printed.decode(errors="replace").strip()

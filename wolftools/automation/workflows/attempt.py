@@ -14,9 +14,10 @@ from wolftools.base.child import group_ends_with_us
 from wolftools.base.control import parse_duration
 from wolftools.base.editing import update_file
 from wolftools.base.errors import InputError, WolfError
-from wolftools.base.files import decode, read_text
+from wolftools.base.files import read_text
 from wolftools.base.jsontext import to_json
 from wolftools.base.locks import take
+from wolftools.base.scripts import command_line
 from wolftools.base.userfile import compile_file, describe_failure, load_module
 from wolftools.records.scope import UNATTENDED
 from wolftools.workspace.bindings import Workflow
@@ -122,32 +123,18 @@ def _call_function(run: RunLog, path: Path, invoke: Invoke) -> None:
 
 
 def _run_program(run: RunLog, path: Path, claim: IO[str]) -> None:
-    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as event:
+    with tempfile.TemporaryFile() as event:
         event.write(f"{to_json(run.event)}\n".encode())
         event.seek(0)
         try:
-            argv = _command_line(path, Path(folder))
-            status = subprocess.run(argv, stdin=event, pass_fds=[claim.fileno()], check=False).returncode
+            with command_line(path) as argv:
+                status = subprocess.run(argv, stdin=event, pass_fds=[claim.fileno()], check=False).returncode
         except OSError as error:
             raise WolfError(f"{path}: cannot be started ({error.strerror}); check its #! line") from None
     if status in _CUT_SHORT:
         os.killpg(0, signal.SIGKILL)
     if status:
         raise WolfError(f"{path}: " + (f"exit status {status}" if status > 0 else f"killed by signal {-status}"))
-
-
-def _command_line(path: Path, folder: Path) -> list[str]:
-    """A script saved on Windows would confuse the kernel and the shell, so a clean copy of it runs."""
-    with open(path, "rb") as file:
-        head = file.read(512)
-    first_line = decode(head, path, lenient=True).partition("\n")[0].rstrip()
-    if not first_line.startswith("#!"):
-        return [str(path)] if b"\0" in head else ["/bin/sh", str(path)]
-    if head.startswith(b"#!") and b"\r" not in head:
-        return [str(path)]
-    copy = folder / path.name
-    copy.write_text(read_text(path), encoding="utf-8")
-    return [*first_line[2:].split(maxsplit=1), str(copy)]
 
 
 def _tail(printed: IO[bytes]) -> str:
