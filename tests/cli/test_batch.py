@@ -10,7 +10,7 @@ import threading
 
 import pytest
 from support.home import wait_for
-from support.model_server import Failure, Reply
+from support.model_server import Failure, Reply, call
 
 BATCH = ("wolf", "--bare", "--lines", "-j", "4")
 
@@ -85,6 +85,13 @@ def test_whole_turns_each_have_a_session(wolf, model):
     assert [record["text"] for record in done.records] == replies(3)
     assert len({record["session"] for record in done.records}) == 3
     assert "one turn at a time" in wolf.run("wolf", "--lines", "-j2", "-s", "a", stdin="x", status=2).err
+
+
+def test_a_call_that_waits_leaves_no_line_missing(wolf, model):
+    model.script(Reply(calls=[call("file_write", path="made", content="x")]))
+    done = wolf.run("wolf", "--lines", "-j", "2", stdin=items(1), status=3)
+    assert "awaits your approval" in done.err and "run it again" not in done.err
+    assert not wolf.files("store/batches/*")
 
 
 def test_a_terminal_sees_the_count(wolf, model):

@@ -4,7 +4,7 @@ import gc
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
@@ -12,7 +12,7 @@ from hashlib import sha256
 from pathlib import Path
 from queue import Queue
 from tempfile import TemporaryFile
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 import click
 
@@ -59,6 +59,8 @@ class Batch:
         self._name = f"batch-{timed_id()}"
         self._pool = ThreadPoolExecutor(flags["jobs"])
         self._progress = _Progress()
+        self._reused = 0
+        self._is_whole = True  # Every line so far has its reply, though a call may wait for approval.
 
     def run(self) -> int:
         """The exit status of the first line that did not end well."""
@@ -68,23 +70,23 @@ class Batch:
         with TemporaryFile("w+", encoding="utf-8") as names:  # On disk, so that memory does not grow with the input.
             try:
                 for line in self._in_order():
-                    result = self._print(line, names.write)
+                    result = self._print(line, names)
                     status = status or result
             except KeyboardInterrupt:
-                status = 1
+                status, self._is_whole = 1, False
             finally:
                 self._stop.set()
                 self._pool.shutdown(cancel_futures=True)
                 self._progress.clear()
-            if reused := self._progress.reused:
-                complain(f"{reused} of the replies were kept from an earlier run; --new asks again")
-            if status:
+            if self._reused:
+                complain(f"{self._reused} of the replies were kept from an earlier run; --new asks again")
+            if not self._is_whole:
                 complain("the batch is not whole; run it again, and only the lines that are missing are asked")
                 return status
             names.seek(0)
             for name in names:
                 (self._workspace.batches / name.strip()).unlink(missing_ok=True)
-        return 0
+        return status
 
     def _in_order(self) -> Iterator[_Line]:
         """The input is read in a thread, so that a reply is printed even while the next line has not come."""
@@ -130,19 +132,23 @@ class Batch:
             warn(f"replies are not being kept for a second run: {error.code}")
         return _Answered(reply, file)
 
-    def _print(self, line: _Line, note_kept: Callable[[str], object]) -> int:
-        failure = line.answer.exception()
+    def _print(self, line: _Line, kept_names: IO[str]) -> int:
+        failure = line.answer.exception()  # Waits, with the count still showing.
         self._progress.clear()
         at_line(line.item.line)
         if isinstance(failure, WolfError | OSError):
             cause = line.item.given if isinstance(line.item.given, dict) else {}
             status = fail(as_wolf_error(failure), cause)
+            self._is_whole = False
         else:
             reply, file, is_reused = line.answer.result()
             self._printer.reply(reply)
-            self._progress.reused += is_reused
+            if is_reused:
+                self._reused += 1
             if file:
-                note_kept(f"{file.name}\n")
+                kept_names.write(f"{file.name}\n")
+            else:
+                self._is_whole = False
             status = exit_status(reply.status)
         self._progress.advance(failed=bool(status))
         return status
@@ -162,13 +168,13 @@ class _Progress:
     """One line on a terminal, written over itself."""
 
     def __init__(self) -> None:
-        self.reused = 0
         self._done = self._failed = self._width = 0
         self._show()
 
     def advance(self, *, failed: bool) -> None:
         self._done += 1
-        self._failed += failed
+        if failed:
+            self._failed += 1
         self._show()
 
     def clear(self) -> None:
