@@ -69,6 +69,20 @@ def test_a_login_is_asked_for_kept_secret_and_renewed(wolf, model):
         findings = wolf.run("wolf-doctor", status=None).records
         assert [finding["status"] for finding in findings if HOW in finding["message"]] == ["warn"]
 
+        wolf.configure(mcpServers={})
+        assert "not asked to revoke" in wolf.run("wolf-tool", "logout", "kiln").err and not file.exists()
+
+
+@slow
+def test_a_login_ends_with_its_command(wolf):
+    with OauthServer() as kiln:
+        wolf.configure(mcpServers={"kiln": {"url": kiln.url}})
+        process, callback = start_login(wolf)
+        process.kill()
+        wolf.finish(process, status=None, timeout=30)  # Its pipes close only once the listener has ended too.
+        with pytest.raises(httpx.ConnectError):
+            httpx.get(callback, trust_env=False)
+
 
 @slow
 def test_a_browser_a_registered_client_a_refusal_and_logging_out(wolf):

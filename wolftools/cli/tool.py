@@ -19,6 +19,7 @@ from wolftools.records.scope import check_scope, guest_session, parse_pairs
 from wolftools.tools.approvals import close_dead_claims, list_pending
 from wolftools.tools.caller import Ask, Caller, Choice, describe, terminal_ask
 from wolftools.tools.gate.rules import check_rule
+from wolftools.tools.mcp.entries import is_on, login_file
 from wolftools.tools.mcp.login import change_login
 from wolftools.tools.mcp.servers import is_listed
 from wolftools.tools.registry import authoring
@@ -267,7 +268,12 @@ def login(name: str) -> None:
 def logout(name: str) -> None:
     """Delete an MCP server's tokens, and ask it to revoke them."""
     workspace = chosen_workspace()
-    change_login(workspace, _servers(workspace, name)[0].server, "logout")
+    entry, tokens = workspace.config.mcp_servers.get(name), login_file(workspace, name)
+    if tokens.exists() and not (entry and is_on(entry)):
+        tokens.unlink()
+        complain(f"the tokens are deleted; {name} is off or not in the config, so it was not asked to revoke them")
+    else:
+        change_login(workspace, _servers(workspace, name)[0].server, "logout")
 
 
 def _servers(workspace: Workspace, name: str | None) -> list[Capability]:

@@ -73,7 +73,7 @@ def connection(workspace: Workspace, key: str, caller_folder: Path) -> Json:
             "headers": named(entry.headers),
             "cwd": str(workspace.root),
             "key": key,
-            "login": str(workspace.logins / f"{encode_name(key)}.json"),
+            "login": str(login_file(workspace, key)),
             "oauth": {
                 "clientId": filled(entry.oauth.clientId),
                 "clientSecret": filled(entry.oauth.clientSecret),
@@ -95,6 +95,10 @@ def connection(workspace: Workspace, key: str, caller_folder: Path) -> Json:
         "envFile": env_file,
         "cwd": str(folder),
     }
+
+
+def login_file(workspace: Workspace, key: str) -> Path:
+    return workspace.logins / f"{encode_name(key)}.json"
 
 
 def is_remote(entry: McpServer) -> bool:

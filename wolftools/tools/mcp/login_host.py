@@ -5,6 +5,7 @@ import json
 import logging
 import os
 import sys
+import time
 import webbrowser
 from contextlib import suppress
 from pathlib import Path
@@ -13,6 +14,7 @@ from urllib.parse import urlsplit
 
 from mcp.client.oauth import AuthorizationRequiredError, Challenge, OAuthError, authorize_in_browser
 
+from wolftools.base.control import POLL_SECONDS
 from wolftools.base.errors import InputError, WolfError
 from wolftools.base.http import httpx, new_client
 from wolftools.base.jsontext import Json
@@ -95,7 +97,15 @@ def _say(text: str) -> None:
     print(visible(text), file=sys.stderr, flush=True)
 
 
+def _end_with(parent: int) -> None:
+    """A login whose command was killed must not go on listening."""
+    while os.getppid() == parent:
+        time.sleep(POLL_SECONDS)
+    os._exit(1)
+
+
 def main() -> None:
+    Thread(target=_end_with, args=[os.getppid()], daemon=True).start()
     logging.disable()  # The SDK logs tracebacks, and URLs that may hold keys.
     server = json.loads(os.environ.pop(SERVER_VARIABLE))
     with open(int(sys.argv[2]), "w", encoding="utf-8", errors="replace") as failure:
@@ -111,7 +121,8 @@ def main() -> None:
             elif isinstance(cause, WolfError):
                 failure.write(str(cause))
             else:
-                failure.write(f"the MCP server {server['key']} failed: {str(cause) or type(cause).__name__}")
+                said = str(cause) or type(cause).__name__
+                failure.write(f'the MCP server {server["key"]} failed: {said}; check its "url", and that it runs')
             sys.exit(1)
 
 
