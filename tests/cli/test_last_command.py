@@ -116,6 +116,8 @@ def test_under_tmux_the_question_brings_the_command_its_status_and_its_output(wo
             )
             assert ask(WHY) == brought
             assert r"[exit status 3]\n[its output]\nlate\n</" in ask(f"sh -c 'echo late; exit 3' || {WHY}")
+            enter("echo diary | tr a-z A-Z", "DIARY")
+            assert not ask("wolf --new tell me of the Tay bridge") and not ask(WHY)
         finally:
             tmux("kill-server")
     assert "hunter2" not in str(model.requests) + wolf.read("brain/**/*.md") + wolf.read("brain/conversations/*")

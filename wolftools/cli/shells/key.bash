@@ -37,7 +37,11 @@ _wolf_remember() {
         [[ -z $stamped ]] || stamped=$(HISTTIMEFORMAT='%s ' builtin history 1)
     elif [[ $count != "$_wolf_count" || $count == "$status" ]]; then # Or else it came from another terminal.
         _wolf_is_latest=
-        [[ $line == 'wolf '* && $status == 0 ]] || _wolf_line=$line _wolf_status=$status _wolf_is_latest=1
+        if [[ $line != 'wolf '* || $status != 0 ]]; then
+            _wolf_line=$line _wolf_status=$status _wolf_is_latest=1
+        elif [[ ${_wolf_status-} == 0 ]]; then # Nothing has failed, so "that" now means what wolf said.
+            _wolf_line=
+        fi
         if [[ ${_wolf_drops_repeats-} && -z $stamped && $line == "${_wolf_entry#*[0-9][ *] }" ]]; then
             builtin history -d "${number//[ *]/}"
             entry=$_wolf_entry

@@ -23,6 +23,8 @@ function __wolf_remember --on-event fish_postexec
     set -g __wolf_running ''
     if test $code != 0; or not string match -q -- 'wolf *' $argv[1]
         set -g __wolf_last "$code $argv[1]"
+    else if string match -q -- '0 *' "$__wolf_last" # Nothing has failed, so "that" now means what wolf said.
+        set -g __wolf_last ''
     end
 end
 if not functions -q wolf

@@ -20,6 +20,8 @@ _wolf_remember() {
     local code=$?
     if [[ -n ${_wolf_running-} && ($_wolf_running != 'wolf '* || $code != 0) ]]; then
         typeset -g _wolf_line=$_wolf_running _wolf_status=$code
+    elif [[ -n ${_wolf_running-} && ${_wolf_status-} == 0 ]]; then # Nothing has failed, so "that" now means what wolf said.
+        typeset -g _wolf_line=
     fi
     typeset -g _wolf_running=
 }
