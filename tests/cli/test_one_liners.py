@@ -127,7 +127,7 @@ def test_an_attached_page_goes_through_the_proxy_even_if_its_name_is_unknown_her
 
 def test_help_status_and_a_typo_cost_no_call(wolf, model):
     overview = wolf.run("wolf", "help").out
-    assert "Usage: wolf " in overview and set(COMMANDS) <= set(re.findall(r"\w+", overview))
+    assert "Usage: wolf " in overview and {*COMMANDS, "acp"} <= set(re.findall(r"\w+", overview))
     assert "Usage: wolf-cron " in wolf.run("wolf", "help", "cron").out
     assert wolf.run("wolf", "status").record["model"] == "lab/test"
     terminal = Terminal(wolf, "wolf", "docter")

@@ -5,8 +5,9 @@ import re
 import sys
 
 from wolftools.base.errors import InputError, WolfError
+from wolftools.workspace.addons import installed_addons
 
-OVERVIEW = """\
+_OVERVIEW = """\
 Usage: wolf MESSAGE, or wolf COMMAND, which is also the program wolf-COMMAND
 
 Start here
@@ -24,9 +25,15 @@ The rest
   While away     job, flow, send, service
   Other places   serve (the web page), integration (chat apps), mcp
   Upkeep         status, doctor, config, usage, tool, init, warm
+  Add-ons        {added}
 
 wolf help COMMAND and wolf --help give the options, and wolf --man the manual.
 """
+
+
+def overview() -> str:
+    added = [name for addon in installed_addons().values() for name in addon.commands]
+    return _OVERVIEW.format(added=", ".join(added))
 
 
 def show_manual(wanted: str) -> None:

@@ -22,7 +22,7 @@ from wolftools.cli import COMMANDS
 from wolftools.cli.common import chosen_workspace, command, shared_option, write
 from wolftools.cli.completion import click_command, key_binding, refuse_typo, script
 from wolftools.cli.last_command import with_last_command
-from wolftools.cli.manual import OVERVIEW, show_manual
+from wolftools.cli.manual import overview, show_manual
 from wolftools.cli.printing import ReplyPrinter, mention_inbox
 from wolftools.cli.stages import Flags, context_flags, context_options, options, run_stage
 from wolftools.context.request import checked_request, session_name
@@ -80,7 +80,7 @@ def main(context: click.Context, /, manual: bool, completions: str | None, shell
     elif completions or shell:
         click.echo(script(completions) if completions else key_binding(str(shell)), nl=False)
     elif not sys.argv[1:] and sys.stdin and sys.stdin.isatty():
-        write(OVERVIEW)
+        write(overview())
     elif not _answered_without_model(context, flags):
         answer_each(flags, reads_records=False)
 
@@ -93,7 +93,7 @@ def _answered_without_model(context: click.Context, flags: Flags) -> bool:
         return False
     match words:
         case ("help",):
-            write(OVERVIEW)
+            write(overview())
         case ("help", name) if name in COMMANDS:
             click_command(name)(["--help"], prog_name=f"wolf-{name}")
         case ("status",):
