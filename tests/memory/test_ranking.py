@@ -99,6 +99,14 @@ def test_a_message_is_known_by_its_opening_and_a_rule_by_one_word(wolf):
     assert [number for number, reason in reasons.items() if "rule +" in reason] == ["3"]
 
 
+def test_the_end_of_a_long_message_comes_first_when_it_matches_best(wolf):
+    filler = " ".join(f"Point {number} is routine." for number in range(60))
+    turn(wolf, f"{filler} The kiln fuse is 32 amps.", "")
+    for number in range(1, 6):
+        turn(wolf, f"Loaded kiln {number}", "", at=f"2026-03-0{number}T09:00", turn_id=f"t{number}")
+    assert "32 amps" in recalled(wolf, "what is my kiln fuse?")[0]
+
+
 def test_a_general_message_that_matches_in_part_gets_only_the_best_few(wolf):
     for number in range(1, 21):
         day(

@@ -20,7 +20,6 @@ REACH = 4  # How many passages on either side of a seed come with it.
 DATED = 400
 OPENING_CHARS = 200
 NEAREST = 60
-LATER_DAYS = 10  # People tell of things some days after they happen.
 CURATED = ("note", "knowledge")
 # Rarity is judged as if there were this many more passages, so that it means something among three.
 UNSEEN_PASSAGES = 20
@@ -70,7 +69,7 @@ def gather(index: Index, query: Query, subject: Subject, similarity: Similarity 
         weight = _rarity(len(ids) - sum(map(_is_reply, ids)), total)
         terms.append(Term(word, share * weight, share * _rarity(len(ids), total + replies), ids, loose))
 
-    dated = {file for period in subject.periods for file in index.files_between(*iso_days(period, LATER_DAYS))}
+    dated = {file for period in subject.periods for file in index.files_between(*iso_days(period))}
     seeds = _best_seeds(index, query, terms, dated)
     if similarity:
         seeds += allowed(list(similarity.values))[:NEAREST]
@@ -116,8 +115,8 @@ def every_match(index: Index, query: Query, subject: Subject) -> Counter[int]:
     return counts
 
 
-def iso_days(period: Period, later: int = 0) -> tuple[str, str]:
-    return period.first.isoformat(), (min(period.last, date.max - timedelta(later)) + timedelta(later)).isoformat()
+def iso_days(period: Period) -> tuple[str, str]:
+    return period.first.isoformat(), period.last.isoformat()
 
 
 def _wanted_files(index: Index, query: Query) -> set[int] | None:

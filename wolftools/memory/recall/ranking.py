@@ -8,7 +8,6 @@ When a fact changed, the newest statement of it comes first.
 import math
 import re
 from bisect import bisect_left, bisect_right
-from datetime import date
 from itertools import pairwise
 
 from msgspec import Struct
@@ -19,16 +18,16 @@ from wolftools.memory.index.embedder import Similarity
 from wolftools.memory.index.indexing import PLACE_BITS, REPLY, SAID, SAID_LATER, STEP, TEXT
 from wolftools.memory.index.sources import FOLDER
 from wolftools.memory.index.words import words
-from wolftools.memory.recall.candidates import CURATED, LATER_DAYS, Candidates, Term, iso_days
+from wolftools.memory.recall.candidates import CURATED, Candidates, Term, iso_days
 from wolftools.memory.recall.query import Query, Subject, asks_what_was_done
 from wolftools.records.scope import scope_key
 
-WORDS, SAME_DAY, LABEL, DATE, SOON_AFTER, RECENT, PLANNED = 6.0, 1.5, 2.5, 4.6, 1.9, 0.3, 2.0
-PREFERENCE, RULE, LENGTH, LATER_PIECE, SUBSTANCE = 2.0, 2.0, 1.0, -3.0, 1.0
-MEANING, OWN_MEANING, WORDS_BESIDE_MEANING = 10.0, 1 / 3, 0.8
+WORDS, SAME_DAY, LABEL, DATE, PLANNED = 6.0, 1.5, 2.5, 4.6, 2.0
+PREFERENCE, RULE, LENGTH, LATER_PIECE, SUBSTANCE = 1.5, 2.0, 1.5, -3.0, 1.0
+MEANING, OWN_MEANING = 12.0, 1 / 3
 KIND = {"note": 1.5, "knowledge": 1.5, "summary": 0.5, "task": -0.5}
 # So many points fewer make a score e times smaller. Meaning adds points, and so spreads them wider.
-POINTS_PER_E, POINTS_PER_E_WITH_MEANING = 9.0, 14.0
+POINTS_PER_E, POINTS_PER_E_WITH_MEANING = 9.0, 16.0
 SCOPE_FACTOR, REPLY_FACTOR = 1.4, 0.8
 UNASKED_PREFERENCE = 0.45  # The least score of a short statement of preference, when advice is asked for.
 SHORT_CHARS = 300
@@ -42,10 +41,7 @@ FINALISTS = 250  # Only so many have their wording looked at, which is the slow 
 
 # The share of a word that a passage gets from the one so many places before it.
 LENT = {1: 0.5, 2: 0.65, 3: 0.3, 4: 0.3, -1: 0.5, -2: 0.5, -3: 0.3, -4: 0.3}
-LENT_TO_ANSWER = 0.9
-LENT_BETWEEN_TURNS = 0.55  # A turn holds its own question and answer, and needs its neighbours less.
-# Within a long turn: what its message gets from the reply and from its own later pieces, and what they get from it.
-FROM_REPLY, FROM_LATER, FROM_MESSAGE = 0.5, 0.3, 0.5
+FROM_REPLY = 0.6  # The most that a message gets from its reply.
 PAUSE_MINUTES = 15  # A longer silence starts a new subject.
 
 # An order that is to stand, as against a mere liking or habit.
@@ -73,7 +69,6 @@ class Ranked(Struct, gc=False):
     passage: Passage
     run: int  # Passages of one run are one stretch of conversation, or pieces of one entry.
     shares: dict[str, float] = {}  # By word: 1 if it holds it, less if a neighbour does.
-    answers: bool = False  # It follows a question.
     matched: float = 0.0  # The weight of those shares.
     meaning: float = 0.0
     points: dict[str, float] = {}
@@ -85,23 +80,17 @@ def match_words(candidates: Candidates) -> list[Ranked]:
     ranked = [Ranked(passage, 0) for passage in candidates.passages]
     for before, after in pairwise(ranked):
         after.run = before.run + (not _adjoins(before.passage, after.passage))
-        after.answers = after.run == before.run and "?" in before.passage.text
     places = {item.passage.id: place for place, item in enumerate(ranked)}
-    split = [(place, item.passage) for place, item in enumerate(ranked) if _is_split_turn(item.passage)]
+    messages = [(place, item.passage) for place, item in enumerate(ranked) if item.passage.role == SAID]
     for term in candidates.terms:
-        from_own_turn = ((place, _share_from_own_turn(passage, term.ids)) for place, passage in split)
-        shares = {place: share for place, share in from_own_turn if share}
+        from_replies = ((place, _share_from_reply(passage, term.ids)) for place, passage in messages)
+        shares = {place: share for place, share in from_replies if share}
         for place in map(places.__getitem__, filter(places.__contains__, term.ids)):
             shares[place] = 1.0
             lender = ranked[place]
             for step, share in LENT.items():
                 if 0 <= (near := place + step) < len(ranked) and ranked[near].run == lender.run:
-                    if " | " in lender.passage.text and lender.passage.line != ranked[near].passage.line:
-                        share *= LENT_BETWEEN_TURNS
-                    elif step == 1 and ranked[near].answers:
-                        share = LENT_TO_ANSWER
-                    if share > shares.get(near, 0):
-                        shares[near] = share
+                    shares[near] = max(share, shares.get(near, 0))
         for place, share in shares.items():
             item = ranked[place]
             item.shares[term.word] = share
@@ -117,15 +106,11 @@ def _is_split_turn(passage: Passage) -> bool:
     return passage.role != TEXT and passage.opening != passage.closing
 
 
-def _share_from_own_turn(passage: Passage, holders: list[int]) -> float:
+def _share_from_reply(passage: Passage, holders: list[int]) -> float:
     """A reply says in other words what its message was about, the more surely the more of its pieces hold a word."""
     in_turn = holders[bisect_left(holders, passage.opening) : bisect_right(holders, passage.closing)]
-    if not in_turn:
-        return 0
-    if passage.id != passage.opening:
-        return FROM_MESSAGE * (in_turn[0] == passage.opening)
     in_reply = sum(found % STEP for found in in_turn)
-    return max(FROM_REPLY * in_reply / (in_reply + 1), FROM_LATER * (in_reply < len(in_turn)))
+    return FROM_REPLY * in_reply / (in_reply + 1)
 
 
 def _adjoins(before: Passage, after: Passage) -> bool:
@@ -169,7 +154,7 @@ def _score_rivals(
     similarity: Similarity | None,
     enough: float,
 ) -> list[Ranked]:
-    _add_word_points(ranked, candidates.terms, WORDS * (WORDS_BESIDE_MEANING if similarity else 1))
+    _add_word_points(ranked, candidates.terms)
     _add_date_points(ranked, subject, candidates.planned)
     confidence = _confidence(ranked, candidates, subject, enough)
     preferences = candidates.standing if subject.advice else set()
@@ -182,7 +167,7 @@ def _score_rivals(
     ]
     _add_source_points(ranked, {*subject.own, *subject.borrowed}, candidates.standing)
     ranked = sorted(ranked, key=lambda item: sum(item.points.values()))[-max(FINALISTS, query.budget // 20) :]
-    _add_standing_points(ranked, query.now.date())
+    _add_message_points(ranked)
     totals = [sum(item.points.values()) for item in ranked]
     best, doubt = max(totals, default=0), min(candidates.size / PASSAGES_PER_DOUBT, MOST_DOUBT)
     for item, total in zip(ranked, totals, strict=True):
@@ -196,7 +181,7 @@ def _score_rivals(
     return ranked
 
 
-def _add_word_points(ranked: list[Ranked], terms: list[Term], full_points: float) -> None:
+def _add_word_points(ranked: list[Ranked], terms: list[Term]) -> None:
     most = max((item.matched for item in ranked), default=0)
     if not most:
         return
@@ -207,7 +192,7 @@ def _add_word_points(ranked: list[Ranked], terms: list[Term], full_points: float
     best_day = max(days.values(), default=0) or 1
     for item in ranked:
         day = days[item.passage.id >> PLACE_BITS] / best_day if item.passage.time else item.matched / most
-        item.points = {"words": full_points * item.matched / most, "same day": SAME_DAY * day}
+        item.points = {"words": WORDS * item.matched / most, "same day": SAME_DAY * day}
 
 
 def _day_weight(file: int, terms: list[Term]) -> float:
@@ -218,13 +203,10 @@ def _day_weight(file: int, terms: list[Term]) -> float:
 
 def _add_date_points(ranked: list[Ranked], subject: Subject, planned: set[int]) -> None:
     for period in subject.periods:
-        (first, last), later = iso_days(period), iso_days(period, LATER_DAYS)[1]
+        first, last = iso_days(period)
         for item in ranked:
-            if first <= (day := item.passage.date or "") <= last:
+            if first <= (item.passage.date or "") <= last:
                 item.points["date"] = DATE
-                item.points.pop("soon after", None)
-            elif last < day <= later and "date" not in item.points:
-                item.points["soon after"] = SOON_AFTER
     for item in ranked:
         if item.passage.id in planned:
             item.points |= {"date": DATE, "planned": PLANNED}
@@ -269,19 +251,21 @@ def _add_source_points(ranked: list[Ranked], asked: set[str], standing: set[int]
                 item.points["label"] = LABEL
 
 
-def _add_standing_points(ranked: list[Ranked], today: date) -> None:
-    """What a passage is worth whatever was asked."""
+def _add_message_points(ranked: list[Ranked]) -> None:
+    """For the length and the wording of what was said."""
+    most = max((item.matched for item in ranked), default=0)
     for item in ranked:
-        if day := item.passage.date:
-            item.points["recent"] = RECENT / (1 + abs((today - date.fromisoformat(day)).days) / 30)
-        if item.passage.role in (SAID, SAID_LATER):
-            # A long message matches by chance, and costs room.
-            length = -math.log(min(max(len(item.passage.text), 100), 600) / 100)
-            item.points["length"] = LENGTH * length + LATER_PIECE * (item.passage.role == SAID_LATER)
-            if _RULE.search(item.passage.text.partition(" | ")[0]):
-                item.points["rule"] = RULE
-        elif item.passage.kind not in CURATED:
-            item.points["substance"] = SUBSTANCE * (_substance(item.passage.text) + 0.4 * item.answers)
+        if item.passage.role == TEXT and item.passage.kind not in CURATED:
+            item.points["substance"] = SUBSTANCE * _substance(item.passage.text)
+        if item.passage.role not in (SAID, SAID_LATER):
+            continue
+        # A long message matches by chance, and costs room.
+        item.points["length"] = -LENGTH * math.log(min(max(len(item.passage.text), 100), 600) / 100)
+        # The rest of one is mostly detail, but may hold the very thing that is asked for.
+        if item.passage.role == SAID_LATER and item.matched < most:
+            item.points["later piece"] = LATER_PIECE
+        if _RULE.search(item.passage.text.partition(" | ")[0]):
+            item.points["rule"] = RULE
 
 
 def _substance(text: str) -> float:
