@@ -16,7 +16,8 @@ def a_step_uses_up_the_day(wolf, model):
 @pytest.mark.parametrize(("second", "status", "requests"), [("y", 0, 3), ("n", 3, 2)])
 def test_a_terminal_is_asked_each_time_that_as_much_is_spent(wolf, model, second, status, requests):
     terminal = Terminal(wolf, "wolf", "look around")
-    for answer in ("y", second):
+    for answer, spent in (("y", "20,000"), (second, "40,000")):
+        terminal.expect(f"the cap of 20,000 tokens (limits.daily_tokens) is reached: {spent} tokens spent today")
         terminal.expect("20,000 tokens more")
         terminal.expect("Allow?")
         terminal.send(f"{answer}\n")
@@ -27,6 +28,7 @@ def test_a_chat_gets_an_approval_that_carries_the_turn_on_once(wolf, model):
     stopped = wolf.run("wolf-turn", stdin=request("look around", scope={"channel": "chat"}), status=3).record
     again = wolf.run("wolf-tool", "approve", *stopped["pending"], status=None).record
     assert (again["code"], len(model.requests)) == ("cap", 2) and "look around" in everything(model.requests[1])
+    assert "the cap of 20,000 tokens is reached: 40,000 tokens spent today" in again["reason"]
     assert wolf.run("wolf-tool", "deny", *again["pending"], status=None).record["outcome"] == "denied"
     wolf.run("wolf-tool", "approve", *stopped["pending"], status=2)
     assert len(model.requests) == 2

@@ -205,10 +205,10 @@ def _loop(
 
     loop = Loop(conversation, client, start_actions, recording, stream=stream, events=events, control=control)
 
-    def ask_owner(cap: Cap, reached: str) -> bool:
+    def ask_owner(cap: Cap, spending: str) -> bool:
         from wolftools.turn.past_cap import may_go_past  # Few turns reach a cap.
 
-        return may_go_past(loop, options, cap, reached)
+        return may_go_past(loop, options, cap, spending)
 
     client.meter.ask_owner = ask_owner
     if options.shows_progress:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 CAP_QUESTION = "Spending more"  # Stands where a tool's name would, and can be no tool's.
 
 
-def may_go_past(loop: "Loop", options: TurnOptions, cap: Cap, reached: str) -> bool:
+def may_go_past(loop: "Loop", options: TurnOptions, cap: Cap, spending: str) -> bool:
     """A terminal is asked now. A chat or the page gets an approval, and the turn that follows it goes on."""
     context, workspace = loop.conversation.context, loop.workspace
     if cap.is_daily and cap.setting == options.past_cap:
@@ -26,7 +26,7 @@ def may_go_past(loop: "Loop", options: TurnOptions, cap: Cap, reached: str) -> b
     question = Question(
         CAP_QUESTION,
         {"cap": cap.setting},
-        reason=f"the cap {cap.setting} is reached",
+        reason=f"the cap of {cap.amount(cap.limit)} ({cap.setting}) is reached: {spending}",
         preview=f"Let this turn spend up to {cap.amount(cap.limit)} more.",
         subject=cap.setting,
         rule=None,
@@ -36,7 +36,7 @@ def may_go_past(loop: "Loop", options: TurnOptions, cap: Cap, reached: str) -> b
         asked = time.monotonic()
         choice = options.ask(question)
         loop.control.extend(time.monotonic() - asked)
-        loop.events.emit("approval.answered", tool=question.tool, choice=choice, reason=reached)
+        loop.events.emit("approval.answered", tool=question.tool, choice=choice, reason=question.reason)
         return choice != "deny"
     caller = Caller(context.directory, context.session, context.turn_id, context.scope, allow=options.allow)
     pending = keep_pending(workspace, question, caller)

@@ -206,7 +206,8 @@ class Meter:
     def __init__(self, workspace: Workspace, events: Events, control: Control, account: Account) -> None:
         self._workspace, self._events, self._control, self._account = workspace, events, control, account
         self.turn_spent = (0.0, 0.0)
-        self.ask_owner: Callable[[Cap, str], bool] = lambda cap, reached: False  # Whether to go past a cap.
+        # Whether to go past a cap, given what has been spent of it, in words.
+        self.ask_owner: Callable[[Cap, str], bool] = lambda cap, spending: False
         self._passed: dict[str, Cap] = {}  # What stands in for each cap that this turn has gone past.
         self._last_asked: tuple[Model, int] | None = None
 
@@ -225,7 +226,6 @@ class Meter:
                 running = list(in_flight(self._workspace))
                 totals = current(self._workspace, save=True)
                 settled_room, cap = self._tightest(totals, model, prompt_tokens)
-                spent = self._spent(totals, cap)
                 for entry in running:
                     totals.add(entry)
                 room, crowded = self._tightest(totals, model, prompt_tokens)
@@ -233,7 +233,7 @@ class Meter:
                 if room >= least and (room >= min(wanted, settled_room / 2) or out_of_patience):
                     return self._reservation(model, prompt_tokens, int(min(room, wanted)))
             if settled_room < least:
-                self._pass_or_refuse(cap, spent, model, prompt_tokens)
+                self._pass_or_refuse(cap.setting, model, prompt_tokens)
                 deadline = time.monotonic() + PATIENCE_SECONDS
                 continue
             if out_of_patience:
@@ -267,7 +267,7 @@ class Meter:
             totals = current(self._workspace, save=False)
             room, cap = self._tightest(totals, *self._last_asked)
             if room < MIN_USEFUL_OUTPUT:
-                self._pass_or_refuse(cap, self._spent(totals, cap), *self._last_asked)
+                self._pass_or_refuse(cap.setting, *self._last_asked)
                 return True
         return False
 
@@ -333,33 +333,36 @@ class Meter:
                 f"under providers.{model.provider} in {self._workspace.config_file}",
             )
 
-    def _pass_or_refuse(self, cap: Cap, spent: float, model: Model, prompt_tokens: int) -> None:
+    def _pass_or_refuse(self, setting: str, model: Model, prompt_tokens: int) -> None:
         """With the owner's word, the turn may spend as much again as the cap, and at least make its next call."""
-        key, message = self._reached(cap, spent, prompt_tokens)
-        set_by_owner = next(c for c in caps_for(self._workspace.config, self._account) if c.setting == cap.setting)
-        if cap.setting in self._passed:  # Then it is this turn that has spent too much, and the owner is asked anew.
-            set_by_owner = structs.replace(set_by_owner, budget=TURN)
-        if not self.ask_owner(set_by_owner, message):
-            self._refuse(cap, key, message)
+        cap = next(cap for cap in caps_for(self._workspace.config, self._account) if cap.setting == setting)
+        spending = self._describe_spending(cap)
+        # After one yes, it is this turn that has spent too much, and the owner is asked anew.
+        if not self.ask_owner(structs.replace(cap, budget=TURN) if setting in self._passed else cap, spending):
+            self._refuse(cap, *self._reached(cap, spending, prompt_tokens))
         price, output = price_of(model, prompt_tokens), model.settings.max_output
         cost = price.of(prompt_tokens, output + 1, cache_write=prompt_tokens) if price else LEAST_COST
-        more = max(set_by_owner.limit, cap.part_of((prompt_tokens + output, cost)))
+        more = max(cap.limit, cap.part_of((prompt_tokens + output, cost)))
         self._passed[cap.setting] = Cap(cap.setting, TURN, cap.unit, cap.part_of(self.turn_spent) + more)
 
-    def _reached(self, cap: Cap, spent: float, prompt_tokens: int) -> tuple[str, str]:
-        """A key for telling the owner once, and what to tell them."""
-        job, today = self._account.job, f"{self._workspace.now():%Y-%m-%d}"
+    def _describe_spending(self, cap: Cap) -> str:
+        job, spent = self._account.job, self._spent(current(self._workspace, save=False), cap)
         if cap.is_daily:
             period, whose = "today", _SPENDERS.get(cap.budget, f" by the job {job}")
         else:
             period, whose = "in this turn" if cap.budget == TURN else "in this run", f" of the job {job}" if job else ""
         if cap.budget == DAY and _kept_for_schedule(self._workspace.config, cap):
             whose = " or kept for what is scheduled"
+        return f"{cap.amount(spent)} spent {period}{whose}"
+
+    def _reached(self, cap: Cap, spending: str, prompt_tokens: int) -> tuple[str, str]:
+        """A key for telling the owner once, and what to tell them."""
+        job, today = self._account.job, f"{self._workspace.now():%Y-%m-%d}"
         where = f" in {self._workspace.config_file}" if cap.setting.startswith("limits.") else ""
         # A job or a script that meets the same cap on every run is reported once a day.
         return (
             f"cap:{cap.setting}:{cap.limit:g}:{cap.budget if cap.is_daily else job or ''}:{today}",
-            f"the cap of {cap.amount(cap.limit)} is reached: {cap.amount(spent)} spent {period}{whose}, and the next "
+            f"the cap of {cap.amount(cap.limit)} is reached: {spending}, and the next "
             f"prompt is about {prompt_tokens:,} tokens; raise {cap.setting}{where}"
             + (", or wait until tomorrow" if cap.is_daily else ""),
         )
