@@ -78,7 +78,8 @@ def test_a_job_mends_its_copy_and_leaves_a_branch(wolf, model, repository):
     run = repository.job(".venv/bin/check")
 
     assert (run["status"], run["check"]["runs"]) == ("succeeded", 2)
-    assert "Glaze before firing." in str(model.requests[0])
+    for fact in ("Glaze before firing.", "uncommitted work", "a separate commit"):
+        assert fact in str(model.requests[0])
     seen = model.requests[1]["messages"][-1]["content"]
     assert ("not committed" in seen, "Start" in seen, ".env" in seen) == (True, True, False)
     assert "two and two" in str(model.requests[2]["messages"][-1])
@@ -173,6 +174,30 @@ def test_a_question_that_the_job_did_without_holds_up_no_branch(wolf, model, rep
     run = repository.job(".venv/bin/check", status=None)
     assert (run["status"], bool(run.get("branch"))) == (status, not waiting)
     assert len(wolf.run("wolf-tool", "pending").records) == waiting
+
+
+def test_a_subjob_that_the_job_did_without_is_not_left_waiting(wolf, model, repository):
+    delegate = Reply(calls=[call("job_run", task="write it")])
+    model.script(delegate, write("~/a", "a"), "Asked.", write("a", "a"), "Done.")
+    repository.job("test -f a")
+    assert [run["status"] for run in wolf.run("wolf-job", "list").records] == ["succeeded", "cancelled"]
+
+
+def test_cancelling_a_job_that_waits_leaves_its_branch_and_no_question(wolf, model, repository):
+    model.script(write("half.txt", "half"), write("~/a.txt", "a"), "Asked.")
+    run = wolf.run("wolf-job", "cancel", repository.job("false", status=3)["run_id"]).record
+    assert (run["status"], repository.git("show", f"{run['branch']}:half.txt")) == ("cancelled", "half")
+    assert not wolf.run("wolf-tool", "pending").records
+
+
+def test_a_job_is_told_how_to_take_over_what_a_subjob_did_on_a_copy_of_its_copy(wolf, model, repository):
+    def take_over(body):
+        command = body["messages"][-1]["content"].rpartition("until you run: ")[2].rstrip("]")
+        return Reply(calls=[call("shell_exec", command=command)])
+
+    delegate = Reply(calls=[call("job_run", task="write docs", **{"in": "."})])
+    model.script(delegate, write("docs.md", "Adds.\n"), "Written.", take_over, "Done.")
+    assert repository.git("show", f"{repository.job('test -f docs.md')['branch']}:docs.md") == "Adds.\n"
 
 
 def test_a_job_started_in_a_trusted_project_works_on_it(wolf, model, repository):

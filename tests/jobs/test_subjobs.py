@@ -82,3 +82,16 @@ def test_a_guest_cannot_start_a_job_even_with_the_tool(wolf, model):
     wolf.configure(guests={"tools": ["job_run"]})
     wolf.run("wolf-tool", "run", "job_run", '{"task": "x"}', "--guest", "--scope", "channel=telegram", status=3)
     assert wolf.run("wolf-job", "list").records == []
+
+
+def test_a_job_waits_with_its_subjob_passes_on_each_question_and_ends_with_its_result(wolf, model):
+    model.script(Reply(calls=[call("job_run", task="write both")]))
+    first, second = (Reply(calls=[call("file_write", path=f"~/{name}", content="x")]) for name in "ab")
+    model.script(first, "Asked.", "It waits.", second, "Asked.", "Both are written.", "All done.")
+    wolf.run("wolf-job", "run", "--to", "owner", "delegate", status=3)
+    for status in (3, 0):
+        wolf.run("wolf-tool", "approve", outbox(wolf)[-1]["approval"], status=status)
+    assert "Both are written." in str(model.requests[-1]["messages"][-1])
+    assert [message["text"] for message in outbox(wolf)] == ["It waits.", "All done."]
+    parent, subjob = wolf.run("wolf-job", "list", "--text").out.splitlines()
+    assert "succeeded" in parent and "delegate: write both" in subjob

@@ -8,6 +8,7 @@ import threading
 import pytest
 from support.home import Home, wait_for
 from support.model_server import Failure, Reply, call
+from support.projects import needs_bubblewrap
 from support.scheduling import listed, outbox, schedule, sent, tick
 
 DUE = "2090-01-01T08:00"
@@ -71,6 +72,54 @@ def test_a_tasks_result_arrives_after_each_approval(wolf, model, flags):
         question = [message for message in outbox(wolf) if message.get("approval")][-1]
         wolf.run("wolf-tool", "approve", question["approval"], status=status)
     assert sent(wolf).count("Both are written.") == 1
+    assert {message["task"] for message in outbox(wolf)} == {"Write the reports"}
+
+
+def test_a_task_with_an_open_question_still_speaks_asks_what_is_new_and_hears_each_answer(wolf, model):
+    schedule(wolf, "")
+    wolf.run("wolf-cron", "remind", "--task", "--now", "2090-01-01T07:00", "Daily (08:00)", "Save the forecast")
+    for day, (names, forecast) in enumerate([("a", "Rain."), ("a", "Snow."), ("bc", "Sun.")], 1):
+        model.script(Reply(calls=[call("file_write", path=f"~/{name}", content="x") for name in names]), forecast)
+        tick(wolf, f"2090-01-0{day}T08:00")
+    _, *newest = [message["approval"] for message in outbox(wolf) if message.get("approval")]
+    model.script("Saved one.", "Saved both.")
+    for id, status in zip(newest, (3, 0), strict=True):
+        wolf.run("wolf-tool", "approve", id, status=status)
+    assert [text for text in sent(wolf) if "May I" not in text] == [
+        "Rain.",
+        "Snow.",
+        "Sun.",
+        "Saved one.",
+        "Saved both.",
+    ]
+
+
+def test_a_job_that_a_task_starts_does_not_hold_up_the_conversation(wolf, model):
+    schedule(wolf, "")
+    wolf.run("wolf-cron", "remind", "--task", DUE, "Have clay researched")
+    may_end = threading.Event()
+
+    def answer(body):
+        last = str(body["messages"][-1])
+        if "running as the job" in last:
+            return Reply("Clay shrinks.", hold=may_end)
+        return "It shrinks." if "Clay shrinks." in last else "Started."
+
+    model.script(Reply(calls=[call("job_run", task="research clay")]))
+    model.default = answer
+    assert tick(wolf, DUE)[0][1] == "succeeded"
+    may_end.set()
+    wait_for(lambda: sent(wolf) == ["Started.", "It shrinks."])
+
+
+@needs_bubblewrap
+def test_the_end_of_a_tasks_background_command_is_reported(wolf, model):
+    schedule(wolf, "")
+    wolf.configure(sandbox="auto")
+    name = wolf.run("wolf-cron", "remind", "--task", DUE, "Start the build").record["id"]
+    model.script(Reply(calls=[call("shell_exec", command="sleep 1; false", background=True)]), "Started.", "It failed.")
+    wolf.run("wolf-cron", "run", name)
+    wait_for(lambda: "It failed." in sent(wolf))
 
 
 def test_one_of_two_synced_machines_runs_the_schedule(wolf, tmp_path_factory):

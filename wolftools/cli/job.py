@@ -12,7 +12,7 @@ from wolftools.automation.jobs.branch import trusted_repository
 from wolftools.automation.jobs.cancel import cancel_for_owner, stop_on_signals
 from wolftools.automation.jobs.repository import describe_workspace
 from wolftools.automation.jobs.runs import Run, create_run, describe_cost, find_run, list_runs, run_record
-from wolftools.automation.jobs.terms import DEFAULT_SECONDS, Terms, parse_budget
+from wolftools.automation.jobs.terms import DEFAULT_SECONDS, Terms, parse_budget, slug
 from wolftools.automation.outbox import check_destination
 from wolftools.base.control import parse_duration
 from wolftools.base.errors import InputError
@@ -124,7 +124,8 @@ def cancel(job_or_run: str) -> None:
 
     workspace = chosen_workspace()
     record = run_record(workspace, cancel_for_owner(workspace, job_or_run))
-    show(record, _line(record))
+    kept = f"\nWhat it had done is on the branch {record['branch']}" if record["branch"] else ""
+    show(record, _line(record) + kept)
 
 
 @main.command("list")
@@ -202,6 +203,8 @@ def _start(workspace: Workspace, queued: Run, background: bool, *, unattended: b
 def _line(record: Json) -> str:
     when = record["created"][:16].replace("T", " ")
     line = f"{'  ' * record['depth']}{record['run_id']}  {when}  {record['status']:<11} {one_line(record['job_id'])}"
+    if record["job_id"] != slug(record["task"]):  # As of a subjob or a task, whose name does not say what it does.
+        line += f": {one_line(record['task'], 60)}"
     if record["tokens"]:
         line += f"  ({describe_cost(record['tokens'], record['cost'])})"
     plan = [] if record["status"] == "succeeded" else record["plan"]

@@ -1,5 +1,6 @@
 """The `jobs` capability. A subjob's limits come from its parent's run.json, never from the model."""
 
+import dataclasses
 import os
 from datetime import datetime, timedelta
 from itertools import islice
@@ -10,7 +11,7 @@ from wolftools.api import ToolError, current_call
 from wolftools.automation.jobs.branch import trusted_repository
 from wolftools.automation.jobs.cancel import RECENT_RUNS, stop_on_signals
 from wolftools.automation.jobs.execute import execute_run, requeue
-from wolftools.automation.jobs.runs import Run, create_run, each_run, result_of, run_folder, save_run
+from wolftools.automation.jobs.runs import Run, create_run, each_run, load_run, result_of, run_folder, save_run
 from wolftools.automation.jobs.terms import Terms
 from wolftools.base.files import text_if_readable
 from wolftools.base.locks import locked
@@ -33,6 +34,8 @@ def job_run(task: str, wait: bool = False, until: str = "", **place: str) -> str
     if call.guest:
         raise ToolError("a job has the owner's memory and tools, so a guest cannot start one", denied=True)
     workspace = Workspace(call.workspace)
+    if not wait and _is_task_in_a_conversation(workspace, call):  # Waiting would hold the owner's chat up.
+        call = dataclasses.replace(call, job_folder=None)
     terms = _terms(workspace, call, place.get("in", ""), until.strip())
     if call.job_folder or wait:  # A job has no later turn to be woken for.
         return _wait_for(
@@ -44,6 +47,11 @@ def job_run(task: str, wait: bool = False, until: str = "", **place: str) -> str
         f"Started run {run.run_id} in {run_folder(workspace, run.run_id)}. "
         "This conversation gets the results once all of this turn's jobs have ended; do not wait or poll."
     )
+
+
+def _is_task_in_a_conversation(workspace: Workspace, call: Call) -> bool:
+    run = load_run(workspace, call.job_folder.name) if call.job_folder else None
+    return bool(run and run.origin and run.terms.session)
 
 
 def _terms(workspace: Workspace, call: Call, folder: str, until: str) -> Terms:

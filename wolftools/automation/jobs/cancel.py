@@ -9,6 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 from wolftools.automation import outbox
+from wolftools.automation.jobs.report import write_report
 from wolftools.automation.jobs.repository import commit_run, open_repository
 from wolftools.automation.jobs.runs import (
     SUBJOBS,
@@ -17,6 +18,7 @@ from wolftools.automation.jobs.runs import (
     each_run,
     find_run,
     load_run,
+    open_questions,
     owning,
     run_folder,
     spent_by,
@@ -25,6 +27,9 @@ from wolftools.base.control import POLL_SECONDS
 from wolftools.base.errors import InputError, WolfError
 from wolftools.base.locks import is_held
 from wolftools.sessions import awaited
+from wolftools.tools.approvals import claimed
+from wolftools.tools.run.background import stop_those_of_run
+from wolftools.workspace.events import Events
 from wolftools.workspace.launch import start_in_background
 from wolftools.workspace.paths import Workspace
 
@@ -87,6 +92,21 @@ def cancel_for_owner(workspace: Workspace, job_or_run: str) -> Run:
     return run
 
 
+def withdraw_question(workspace: Workspace, id: str) -> bool:
+    """False if the owner has settled it meanwhile."""
+    with suppress(InputError), claimed(workspace, id):
+        Events(workspace).emit("approval.closed", id=id, outcome="withdrawn")
+        return True
+    return False
+
+
+def leave_nothing_behind(workspace: Workspace, run: Run) -> None:
+    """Of a cancelled run, no command goes on, and no call can still be approved."""
+    stop_those_of_run(workspace, run.run_id)
+    for pending in open_questions(workspace, run):
+        withdraw_question(workspace, pending.id)
+
+
 def interruption_notice(run: Run) -> str:
     return f"The job {run.job_id} was interrupted: {run.reason}"
 
@@ -128,5 +148,8 @@ def _see_out(workspace: Workspace, run_id: str) -> None:
         if run.status in _UNFINISHED:  # No process is left to close it.
             run.status, run.reason, run.ended = "cancelled", REASON, workspace.now().isoformat(timespec="seconds")
             run.tokens, run.cost = spent_by(workspace, run)
+            leave_nothing_behind(workspace, run)
             open_repository(folder)
+            if run.terms.has_goal:
+                run.status = write_report(workspace, run, run.status)
             commit_run(workspace, run, "Run cancelled")

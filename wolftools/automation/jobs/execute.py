@@ -22,7 +22,9 @@ from wolftools.automation.jobs.runs import (
     current_run,
     job_of,
     load_run,
+    open_questions,
     owning,
+    result_of,
     run_folder,
     save_run,
     spent_by,
@@ -51,6 +53,7 @@ from wolftools.workspace.paths import Workspace
 
 CARRY_ON = "That attempt did not finish. Look at what is already in the folder, and carry on with the task:"
 CHECK_FAILED = "You are not done: the check fails, and its output is attached. Mend the cause. The task is still:"
+SUBJOB_ENDED = "(A subjob that waited for the owner has ended, and its result is attached. Carry on.)"
 IN_ITS_COPY = ("shell_exec(git commit *)",)  # The history of a copy is the job's own.
 _STATUS_OF_TURN = {"ok": "succeeded", "pending": "pending", "stopped": "cancelled"}
 _ENDINGS = {"pending": "waits for approval", "limit": "stopped at a spending cap"}
@@ -155,8 +158,8 @@ def execute_run(
         except (WolfError, OSError) as caught:
             error = from_os_error(caught) if isinstance(caught, OSError) else caught
             reply = _failure(workspace, run.terms.session or run.own_session, run.turn_id, error)
-        if reply.status == "pending" and (earlier := _earlier_question(workspace, run)):
-            run = _step_aside(workspace, run, earlier)
+        if reply.status == "pending" and (earlier := _question_met(workspace, run, reply)):
+            run = _step_aside(workspace, run, earlier, reply)
         else:
             status, run.reason = _ending(workspace, run, reply, signalled=stop(), unattended=unattended)
             _finish(workspace, run, reply, status)
@@ -164,7 +167,18 @@ def execute_run(
         start_in_background(workspace, "wolf-job", "wake", run.group)
     if not run.parent_run_id:
         expire_runs(workspace, workspace.now())
+    elif _frees_its_parent(workspace, run) and not stop():
+        result = {"name": f"result of run {run_id}", "text": result_of(workspace, run), "outside": run.terms.outside}
+        requeue(workspace, run.parent_run_id, unless_done=True)
+        news = Request(message=SUBJOB_ENDED, attachments=[result], literal=True)
+        execute_run(workspace, run.parent_run_id, stop=stop, ask=ask, news=news, unattended=unattended)
     return run
+
+
+def _frees_its_parent(workspace: Workspace, run: Run) -> bool:
+    """Whether it has ended while its parent, with no process of its own, waits for it."""
+    has_ended = run.status != "pending" and not cancel.is_requested(workspace, run)
+    return has_ended and load_run(workspace, run.lineage[-1]).status == "pending"
 
 
 def _is_awaited(workspace: Workspace, run: Run) -> bool:
@@ -196,6 +210,8 @@ def _work(
             stop_requested=is_stopped,
         )
         reply = _take_turn(workspace, run, news or _request(run), cwd, options)
+        if reply.status in ("ok", "pending"):
+            _add_open_questions(workspace, run, reply)
         if goal and reply.status == "pending" and goal.is_reached_without_approval(reply):
             return structs.replace(reply, status="ok", code=None, reason=None, pending=[])
         if not goal or reply.status != "ok":
@@ -207,6 +223,13 @@ def _work(
             reply.end("failed", error.code, str(error))
             return reply
         news = None
+
+
+def _add_open_questions(workspace: Workspace, run: Run, reply: Reply) -> None:
+    """A run has not ended while a call of an earlier turn, or of a subjob, waits for the owner."""
+    reply.pending += [each.id for each in open_questions(workspace, run) if each.id not in reply.pending]
+    if reply.pending and reply.status == "ok":
+        reply.end("pending", "pending", f"a call awaits your approval: wolf-tool approve {reply.pending[0]}")
 
 
 def _off_the_clock(ask: Ask, control: Control, question: Question) -> Choice:
@@ -277,18 +300,31 @@ def _ending(workspace: Workspace, run: Run, reply: Reply, *, signalled: bool, un
 
 def _earlier_question(workspace: Workspace, run: Run) -> Pending | None:
     """A scheduled job has one run with open questions at most, or it would put the same one at every slot."""
-    if not run.scheduled or (run.origin and run.attachments):  # A watcher's change would not be offered again.
+    if not run.scheduled or run.origin or open_questions(workspace, run):
         return None
-    waiting = next((each for each in list_pending(workspace) if job_of(workspace, each.caller) == run.job_id), None)
-    return waiting if waiting and waiting.caller.job_folder != run_folder(workspace, run.run_id) else None
+    return next((each for each in list_pending(workspace) if job_of(workspace, each.caller) == run.job_id), None)
+
+
+def _question_met(workspace: Workspace, run: Run, reply: Reply) -> Pending | None:
+    """The question of another run that this one waits for. A task, like any turn, may put one that is new."""
+    if run.origin and not open_questions(workspace, run):
+        return next((each for each in list_pending(workspace) if each.id in reply.pending), None)
+    return _earlier_question(workspace, run)
 
 
 def _wait_behind(earlier: Pending, _question: Question) -> Choice:
     raise AlreadyWaiting(earlier.id)
 
 
-def _step_aside(workspace: Workspace, run: Run, earlier: Pending) -> Run:
+def _step_aside(workspace: Workspace, run: Run, earlier: Pending, reply: Reply) -> Run:
     """End a run that only met an earlier one's question. That one stands for both, and the owner has heard of it."""
+    if run.origin and not is_quiet(reply.text):  # The rest of a task's work is still news.
+        run.summary, run.terms = (
+            reply.text.strip(),
+            structs.replace(run.terms, outside=run.terms.outside or reply.outside),
+        )
+        run.tokens, run.cost = spent_by(workspace, run)
+        _report(workspace, run, "pending", reply)
     run.status, run.ended = "cancelled", workspace.now().isoformat(timespec="seconds")
     run.reason = f"an earlier run waits for your approval: wolf-tool approve {earlier.id}"
     _keep_unless_empty(workspace, run, "Run left to an earlier one")
@@ -312,9 +348,11 @@ def _briefing(run: Run) -> Json:
     hint = f"You are running as the job {run.job_id}. Files that you write in the working directory are kept."
     if run.terms.project:
         hint += (
-            f" That directory is your own copy of {run.terms.project}, so use relative paths. Your changes become"
-            " a branch when you end; you need not commit, and git stash, reset and checkout would wait for the"
-            " owner. End by saying what you did, and what is left undone."
+            f" That directory is your own copy of {run.terms.project}, so use relative paths. It holds the"
+            " owner's uncommitted work too, if there was any: what git status shows at the start is theirs, so do not"
+            " revert it or tidy it away. When you end, your changes become one commit on a new branch, on top of a"
+            " separate commit with that work, and the owner's own files stay as they are. You need not commit, and git"
+            " stash, reset and checkout would wait for the owner. End by saying what you did, and what is left undone."
         )
     elif run.terms.reads:
         hint += f" The task comes from the project {run.terms.reads}, which you may read but not change."
@@ -330,7 +368,9 @@ def _finish(workspace: Workspace, run: Run, reply: Reply, status: str) -> None:
     run.summary = "" if is_quiet(reply.text) else reply.text.strip()
     run.terms = structs.replace(run.terms, outside=run.terms.outside or reply.outside)
     run.tokens, run.cost = spent_by(workspace, run)
-    if status == "cancelled" or (run.terms.has_goal and status != "pending"):
+    if status == "cancelled":
+        cancel.leave_nothing_behind(workspace, run)
+    elif run.terms.has_goal and status != "pending":
         stop_those_of_run(workspace, run.run_id)
     if run.terms.has_goal and status not in ("pending", "interrupted"):
         status = write_report(workspace, run, status)
@@ -347,8 +387,11 @@ def _finish(workspace: Workspace, run: Run, reply: Reply, status: str) -> None:
 
 def _report(workspace: Workspace, run: Run, status: str, reply: Reply) -> None:
     """A slot reports its own failures, so that a run of them makes one message."""
-    key = f"job-{run.run_id}-{run.attempt}"
-    title = one_line(run.task, 80) if run.origin else run.job_id  # A task's id says nothing.
+    key, title = f"job-{run.run_id}-{run.attempt}", run.title
+    if run.lineage and status == "pending":
+        outermost = load_run(workspace, run.lineage[0])
+        if outermost.status == "pending" and outermost.report_to:  # Otherwise it asks when its own turn ends.
+            outbox.send_reply(workspace, reply.record() | {"text": ""}, to=outermost.report_to, task=outermost.title)
     if run.report_to and status == "pending":
         outbox.send_reply(workspace, reply.record() | {"text": run.summary}, to=run.report_to, task=title)
         return

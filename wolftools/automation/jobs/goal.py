@@ -1,21 +1,19 @@
 """What `in` and `until` add to a run: a copy of the project to work in, and a check after each turn."""
 
-from contextlib import suppress
 from pathlib import Path
 from zlib import crc32
 
 from msgspec import structs
 
 from wolftools.automation.jobs import branch
+from wolftools.automation.jobs.cancel import cancel_run, withdraw_question
 from wolftools.automation.jobs.check import Checker, note_result, why_stuck
 from wolftools.automation.jobs.repository import commit_run, own_files
-from wolftools.automation.jobs.runs import Check, Run, run_folder
+from wolftools.automation.jobs.runs import SUBJOBS, Check, Run, each_run, run_folder
 from wolftools.base.control import Control
-from wolftools.base.errors import InputError, WolfError
+from wolftools.base.errors import WolfError
 from wolftools.records.stages import Reply
-from wolftools.tools.approvals import claimed
 from wolftools.tools.caller import Caller, Result
-from wolftools.workspace.events import Events
 from wolftools.workspace.job_copies import JobCopy
 from wolftools.workspace.paths import Workspace, file_stamp
 
@@ -68,9 +66,11 @@ class Goal:
         self._note_outside(reply.outside)
         self._note_check(result, files_before)
         for id in reply.pending:
-            with suppress(InputError), claimed(self._workspace, id):  # The owner may have settled it meanwhile.
-                Events(self._workspace).emit("approval.closed", id=id, outcome="withdrawn")
+            if withdraw_question(self._workspace, id):
                 reply.text += f"\n\n(Approval {id} is withdrawn, since the check passes without that call.)"
+        for subjob in each_run(self._workspace, self._folder / SUBJOBS):
+            if subjob.status == "pending":
+                cancel_run(self._workspace, subjob.run_id)
         return True
 
     def _run_check(self) -> tuple[Result, str]:

@@ -20,10 +20,12 @@ from wolftools.base.jsontext import Json
 from wolftools.base.locks import is_held, take
 from wolftools.base.names import encode_name, timed_id
 from wolftools.base.state import State, checked, plain
-from wolftools.base.text import byte_length
+from wolftools.base.text import byte_length, one_line
 from wolftools.models.spending import ledger
 from wolftools.records.pipe import new_record
+from wolftools.tools.approvals import Pending, list_pending
 from wolftools.tools.caller import Caller
+from wolftools.workspace.job_copies import copy_holding
 from wolftools.workspace.paths import Workspace, file_stamp
 
 RUN_FILE = "run.json"
@@ -95,6 +97,11 @@ class Run(State):
         return self.terms.outside or self.is_guests
 
     @property
+    def title(self) -> str:
+        """A task's job has only an id, which says nothing."""
+        return one_line(self.task, 80) if self.origin else self.job_id
+
+    @property
     def turn_id(self) -> str:
         return f"turn-{self.run_id}-{self.attempt}" + (f"r{self.round}" if self.round else "")
 
@@ -135,6 +142,13 @@ def job_of(workspace: Workspace, caller: Caller) -> str | None:
         return load_run(workspace, caller.job_folder.name).job_id if caller.job_folder else None
     except InputError:
         return None
+
+
+def open_questions(workspace: Workspace, run: Run) -> list[Pending]:
+    """The calls of the run and of its subjobs that wait for the owner."""
+    folder = run_folder(workspace, run.run_id)
+    from_jobs = ((pending, pending.caller.job_folder) for pending in list_pending(workspace))
+    return [pending for pending, place in from_jobs if place and place.is_relative_to(folder)]
 
 
 def current_run(workspace: Workspace, run_id: str) -> Run:
@@ -223,6 +237,10 @@ def result_of(workspace: Workspace, run: Run) -> str:
     folder = run_folder(workspace, run.run_id)
     ending = f"{run.status}: {run.reason}" if run.reason else run.status
     where = f"Its files are in {folder}" if folder.is_dir() else "It made and said nothing."
+    if run.branch and run.terms.project and copy_holding(workspace, Path(run.terms.project)):
+        where += (
+            f". Its changes are not in your copy, nor on your branch, until you run: git show {run.branch} | git apply"
+        )
     return f"{run.report or run.summary}\n\n[Subjob {run.run_id} {ending}. {where}]".lstrip()
 
 

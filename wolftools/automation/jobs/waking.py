@@ -10,7 +10,16 @@ from typing import NamedTuple
 from wolftools.automation import outbox
 from wolftools.automation.jobs.cancel import cancel_run, will_restart
 from wolftools.automation.jobs.execute import take_unattended_turn
-from wolftools.automation.jobs.runs import UNDER_WAY, Run, current_run, result_of
+from wolftools.automation.jobs.runs import (
+    SUBJOBS,
+    UNDER_WAY,
+    Run,
+    current_run,
+    each_run,
+    open_questions,
+    result_of,
+    run_folder,
+)
 from wolftools.automation.jobs.terms import is_quiet
 from wolftools.base.errors import InputError
 from wolftools.base.locks import is_held, locked
@@ -19,7 +28,6 @@ from wolftools.records.stages import Selection
 from wolftools.sessions import awaited
 from wolftools.sessions.incoming import add_notice
 from wolftools.sessions.session import Session
-from wolftools.tools.approvals import list_pending
 from wolftools.tools.run import background
 from wolftools.turn.answer import CARRY_ON
 from wolftools.turn.options import TurnOptions
@@ -134,5 +142,5 @@ def _results(workspace: Workspace, group: awaited.Awaited) -> list[_Result] | No
 def _will_go_on(workspace: Workspace, run: Run) -> bool:
     if run.status != "pending":
         return will_restart(run)
-    folders = (pending.caller.job_folder for pending in list_pending(workspace))
-    return any(folder and folder.name == run.run_id for folder in folders)
+    subjobs = each_run(workspace, run_folder(workspace, run.run_id) / SUBJOBS)
+    return bool(open_questions(workspace, run)) or any(subjob.status in UNDER_WAY for subjob in subjobs)

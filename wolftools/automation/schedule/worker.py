@@ -16,7 +16,7 @@ from wolftools.automation.jobs.cancel import SHUT_DOWN, stop_on_signals, will_re
 from wolftools.automation.jobs.execute import execute_run, restart
 from wolftools.automation.jobs.expiry import is_empty, remove_runs
 from wolftools.automation.jobs.runs import Origin, create_run, current_run, has_run, load_run, run_folder
-from wolftools.automation.jobs.terms import Terms
+from wolftools.automation.jobs.terms import DEFAULT_SECONDS, Terms
 from wolftools.automation.schedule import watching
 from wolftools.automation.schedule.claims import (
     Claim,
@@ -208,6 +208,7 @@ class _Slot:
                 return SlotResult("skipped", "nothing has changed")
             attachments.append(change)
         terms = Terms(
+            seconds=max(DEFAULT_SECONDS, self.workspace.config.limits.turn_seconds or 0),  # No less than any turn.
             session=None if reminder.apart and not reminder.guest else reminder.session,  # A guest has only the one.
             outside=reminder.outside,
             project=reminder.project,

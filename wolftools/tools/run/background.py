@@ -67,7 +67,9 @@ def start(
             noted = Command(argv[-1], str(cwd), workspace.now().isoformat(timespec="seconds"), seconds)
             noted.turn_id, noted.outside = call.turn_id, outside
             save_state(folder / "command.json", noted, mode=0o600)
-            if call.session and call.turn_id and not (call.guest or call.job_folder):
+            # A job has no later turn, but a scheduled task that runs in a conversation has.
+            is_job = call.job_folder and ("job" in call.scope or call.session == f"job:{call.job_folder.name}")
+            if call.session and call.turn_id and not (call.guest or is_job):
                 group = Awaited(call.session, call.turn_id, call.cwd, call.scope, call.allow, outside, command=id)
                 await_command(workspace, group)
             with open(log, "xb") as file:
