@@ -64,7 +64,8 @@ class LivedIn(Forking):
         self.run("wolf-send", "The roof is done", status=None)
         self.run("wolf-tool", "run", "shell_exec", '{"command": "touch x"}', status=3)
         self._saved = home.path / "saved"
-        shutil.copytree(self.home.workspace, self._saved, symlinks=True)
+        # With this folder's claim to the timers, a copy would count as another machine's.
+        shutil.copytree(self.home.workspace, self._saved, symlinks=True, ignore=shutil.ignore_patterns("timers"))
 
     def put_back(self):
         shutil.rmtree(self.home.workspace)
