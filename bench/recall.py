@@ -52,6 +52,7 @@ NEEDING_NO_MEMORY = (
 SIGNALS = {
     "opening": {"LATE": 1},
     "neighbours": {"LENT": {}},
+    "between turns": {"LENT_BETWEEN_TURNS": 1},
     "words of the reply": {"FROM_REPLY": 0},
     "same day": {"SAME_DAY": 0},
     "date": {"DATE": 0},

@@ -88,7 +88,7 @@ def test_a_message_is_known_by_its_opening_and_a_rule_by_one_word(wolf):
         f"The glaze on the vase crawled. {filler}",
         f"{filler} The glaze on the vase crawled.",
         "Always give temperatures in Celsius for a glaze",
-        "I always found temperatures hard for a glaze",
+        "Never mind, I always found temperatures hard for a glaze",
     ]
     for number, message in enumerate(said, 1):
         turn(wolf, message + f" {number}", at=f"2026-03-0{number}T09:00", turn_id=f"t{number}")

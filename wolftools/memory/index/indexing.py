@@ -35,7 +35,7 @@ STANDING = "0standing0q"  # In the index, as if a word of each passage that `is_
 
 _AFTER_MESSAGE = lazy_regex(r" \| (?=Tools: |Reply: )")
 _STANDING = lazy_regex(
-    r"\b(?:always|never|prefer\w*|rather|favou?rite|allerg\w+|from now on"
+    r"\b(?:always|never(?! mind)|prefer\w*|rather|favou?rite|allerg\w+|from now on"
     r"|I (?:\w+ly )?(?:like|love|enjoy|hate|dislike|avoid|refuse|only|can['’]?t|cannot|don['’]?t|do not|won['’]?t))\b",
     re.IGNORECASE,
 )

@@ -41,11 +41,12 @@ FINALISTS = 250  # Only so many have their wording looked at, which is the slow 
 
 # The share of a word that a passage gets from the one so many places before it.
 LENT = {1: 0.5, 2: 0.65, 3: 0.3, 4: 0.3, -1: 0.5, -2: 0.5, -3: 0.3, -4: 0.3}
+LENT_BETWEEN_TURNS = 0.55  # A turn holds its own question and answer, and needs its neighbours less.
 FROM_REPLY = 0.6  # The most that a message gets from its reply.
 PAUSE_MINUTES = 15  # A longer silence starts a new subject.
 
 # An order that is to stand, as against a mere liking or habit.
-_RULE = lazy_regex(r"(?:^User: |[.!?] )(?:please,? )?(?:always|never|from now on)\b", re.IGNORECASE)
+_RULE = lazy_regex(r"(?:^User: |[.!?] )(?:please,? )?(?:always|never(?! mind)|from now on)\b", re.IGNORECASE)
 _LABEL = lazy_regex(r"(?!User:|Automatic:|Reply:|Task:)([^\W\d][\w .'-]{0,30}): ")
 _NAME = lazy_regex(r'[a-z] ["A-Z][A-Za-z]')
 _TIME = lazy_regex(r"\b(?:ago|last|next|recently|tomorrow|since|weekend|week|month|years?|[a-z]+day)\b")
@@ -90,6 +91,8 @@ def match_words(candidates: Candidates) -> list[Ranked]:
             lender = ranked[place]
             for step, share in LENT.items():
                 if 0 <= (near := place + step) < len(ranked) and ranked[near].run == lender.run:
+                    if " | " in lender.passage.text and lender.passage.line != ranked[near].passage.line:
+                        share *= LENT_BETWEEN_TURNS
                     shares[near] = max(share, shares.get(near, 0))
         for place, share in shares.items():
             item = ranked[place]
