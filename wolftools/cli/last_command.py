@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 
 from msgspec.structs import replace
 
@@ -112,12 +111,16 @@ def _is_question(line: str) -> bool:
 
 def _pane() -> list[str]:
     """The lines of this tmux pane, with those that it wrapped joined again. Empty outside tmux."""
+    import subprocess  # A plain turn starts sooner without it.
+
     if not (os.environ.get("TMUX") and os.environ.get("TMUX_PANE")):
         return []
     argv = ["tmux", "display-message", "-p", "-t", os.environ["TMUX_PANE"], "#{pane_tty}", ";"]
     argv += ["capture-pane", "-p", "-J", "-S", f"-{SEARCHED_LINES}", "-t", os.environ["TMUX_PANE"]]
-    with os.popen(f"{shlex.join(argv)} </dev/null 2>/dev/null") as printed:  # A plain turn must not load subprocess.
-        text = printed.buffer.read().decode(errors="replace")  # type: ignore[attr-defined]
+    try:
+        text = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace").stdout
+    except OSError:
+        return []
     terminal, *lines = (line.rstrip() for line in text.rstrip().split("\n"))
     # An editor that was started in a pane hands these variables to terminals of its own.
     is_ours = any(os.isatty(descriptor) and os.ttyname(descriptor) == terminal for descriptor in (0, 1, 2))
