@@ -109,6 +109,7 @@ def test_a_late_answer_is_not_shown_as_given_and_a_failure_is_carried_on(page, d
     held[0].continue_()
     expect(page.locator(".toasts")).to_contain_text("this answer changed nothing")
     assert page.get_by_text("Denied").count() == 0
+    assert daemon.get("/api/sessions")[0]["last_message"] == "make it"
     expect(page.locator(".call:not(.changes) .status")).to_have_text(["approved", "success"])
     page.reload()
     press(page, "Carry on")
@@ -117,3 +118,25 @@ def test_a_late_answer_is_not_shown_as_given_and_a_failure_is_carried_on(page, d
     wolf.configure(limits={"daily_tokens": 1})
     say(page, "more")
     expect(page.locator(".trouble").get_by_role("link", name="Settings")).to_be_visible()
+
+
+def test_what_wakes_a_session_is_not_shown_as_the_owners_words(page, daemon, model):
+    def reply(request):
+        if "running as the job" in json.dumps(request["messages"]):
+            return "Slate is **cheaper**."
+        return "Take slate." if "has ended" in json.dumps(request["messages"][-1]) else "Started."
+
+    model.default = reply
+    model.script(Reply(calls=[call("job_run", task="Compare the quotes", wait=False)]))
+    say(page, "which roof?")
+    expect(page.get_by_text("Take slate.")).to_be_visible()
+    expect(page.locator(".said")).to_have_text(["which roof?"])
+    expect(page.locator(".works-in")).to_have_text("~/project")
+    page.get_by_text("Work in the background has ended").click()
+    expect(page.locator(".notice pre")).to_contain_text("Slate is **cheaper**.")
+    assert [each["last_message"] for each in daemon.get("/api/sessions") if each["session"] == "main"] == [
+        "which roof?"
+    ]
+    press(page, "Activity", "link")
+    page.get_by_label("Jobs").locator("summary").click()
+    expect(page.locator(".facts strong")).to_have_text("cheaper")

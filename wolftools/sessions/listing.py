@@ -55,7 +55,8 @@ def is_made_up(name: str) -> bool:
 
 
 def describe(session: Session) -> Json:
-    messages = (session.message_of(entry) for entry in session.walk() if entry["type"] == "message")
+    entries = (entry for entry in session.walk() if entry["type"] == "message" and not _is_follow_up(entry))
+    messages = map(session.message_of, entries)
     last_said = next((text_of(message) for message in messages if message["role"] == "user"), "")
     updated = datetime.fromtimestamp(session.file.stat().st_mtime).astimezone(session.workspace.timezone)
     return new_record(
@@ -69,6 +70,11 @@ def describe(session: Session) -> Json:
         busy=session.is_busy(),
         last_message=clip(" ".join(last_said.split()), 80),
     )
+
+
+def _is_follow_up(entry: Json) -> bool:
+    """What tells the model of an answered approval, or of work that has ended, was said by nobody."""
+    return bool(entry.get("approval")) or str(entry.get("turn_id")).startswith("turn-woken-")
 
 
 def title(session: Session) -> str:

@@ -34,10 +34,12 @@ def add_todo(
     return item
 
 
-def finish_todos(workspace: Workspace, names: list[str], *, now: datetime, source: str) -> list[Item]:
+def finish_todos(
+    workspace: Workspace, names: list[str], *, now: datetime, source: str, line: int | None = None
+) -> list[Item]:
     """Each name is an id, or words that only one open item holds. If one fits none, nothing changes."""
     with drafting(workspace) as draft:
-        items = list(dict.fromkeys(_named(draft, name) for name in names))
+        items = list(dict.fromkeys(_named(draft, name, line) for name in names))
         for item in items:
             close_item(draft, item, f"{now:%Y-%m-%d}", source)
         commit(draft, new_change(workspace, "edit", source, f"done: {'; '.join(item.words for item in items)}"))
@@ -75,9 +77,9 @@ def close_item(draft: Draft, item: Item, day: str, source: str) -> None:
     draft.put(draft.workspace.todo, lines)
 
 
-def _named(draft: Draft, name: str) -> Item:
+def _named(draft: Draft, name: str, line: int | None = None) -> Item:
     items, wanted = [item for item in drafted_items(draft) if not item.done], one_line(name).casefold()
-    found = [item for item in items if item.id == wanted][:1]
+    found = [item for item in items if item.id == wanted and line in (None, item.line)][:1]
     found = found or [item for item in items if item.text.casefold() == wanted]
     found = found or [item for item in items if wanted and wanted in item.words.casefold()]
     if len(found) != 1:

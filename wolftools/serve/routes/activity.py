@@ -74,6 +74,10 @@ def stop_job(call: ApiRequest) -> Json:
     return run_record(call.workspace, cancel_for_owner(call.workspace, call.name))
 
 
+class Finishing(Struct):
+    line: int | None = None  # Which of several with the same words.
+
+
 def todos(call: ApiRequest) -> list[Json]:
     now = call.workspace.now()
     return [item_record(item, now) for item in read_items(call.workspace)[: call.limit()]]
@@ -82,9 +86,10 @@ def todos(call: ApiRequest) -> list[Json]:
 def finish_todo(call: ApiRequest) -> Json:
     """An item's id comes from its words, so one that was reworded meanwhile is not closed."""
     workspace, now = call.workspace, call.workspace.now()
-    if all(item.id != call.name for item in read_items(workspace)):
-        raise InputError("that item has been closed or reworded meanwhile; look again", code="changed")
-    (item,) = finish_todos(workspace, [call.name], now=now, source="owner")
+    line = call.body_as(Finishing).line
+    if not any(item.id == call.name and line in (None, item.line) for item in read_items(workspace)):
+        raise InputError("that item has been closed, moved or reworded meanwhile; look again", code="changed")
+    (item,) = finish_todos(workspace, [call.name], now=now, source="owner", line=line)
     return item_record(item, now) | {"done": True, "overdue": False}
 
 

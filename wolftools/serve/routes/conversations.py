@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from wolftools.agent.core import folder_of
 from wolftools.automation.jobs.runs import UNDER_WAY, each_run, run_record
+from wolftools.automation.jobs.waking import ENDED
 from wolftools.base.errors import WolfError
 from wolftools.base.jsontext import Json
 from wolftools.base.locks import is_held
@@ -21,6 +22,7 @@ from wolftools.sessions.incoming import SteeringQueue, take_notices_if_idle, wai
 from wolftools.sessions.session import Session
 from wolftools.tools.approvals import answer_at, claims, close_dead_claims, list_pending, recorded_answers
 from wolftools.tools.checkpoints.store import database_file
+from wolftools.turn.answer import CARRY_ON as AFTER_SHUTDOWN
 from wolftools.workspace.paths import Workspace, entries, file_stamp
 
 RUNS_SEARCHED = 200
@@ -55,10 +57,12 @@ def state(call: ApiRequest) -> Json:
     messages = [entry for entry in shown if entry["kind"] == "message"]
     endings |= _answers_in(session, messages)
     _add_endings(session, messages, endings, is_recording=is_recording)
+    _mark_waking(session, messages)
     return new_record(
         "conversation",
         session=session.name,
         folder=str(_folder(session)),
+        home=str(Path.home()),
         busy=is_recording or bool(turns),
         entries=shown,
         turns=turns,
@@ -145,6 +149,14 @@ def _ending(session: Session, result: ToolResult, by_approval: dict[str, Json]) 
         answer = next((each for each in recorded_answers(session) if each["id"] == id), None)
         by_approval[id] = dict(answer) if answer else {"outcome": "settled"}
     return {key: by_approval[id].get(key) for key in ("answer", "outcome", "output")} | {"approval": id}
+
+
+def _mark_waking(session: Session, messages: list[Json]) -> None:
+    """A message that woke the session has the user's role, but the owner did not write it."""
+    for entry in messages:
+        message = session.message_of(entry)
+        if str(entry.get("turn_id")).startswith("turn-woken-") and text_of(message) in (ENDED, AFTER_SHUTDOWN):
+            entry["results"] = [result.get("text", "") for result in attachments_in(message)]
 
 
 def _plan(session: Session, messages: list[Json]) -> list[str]:

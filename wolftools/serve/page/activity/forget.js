@@ -19,10 +19,11 @@ export async function askWhatToForget(words = "") {
   if (await prompt("What should be forgotten?", words, "Find it", look, HINT)) await confirmForgetting(text, preview);
 }
 
-/** `text` is a note's id, or words of the fact. */
-export const forgetFact = async (text) => confirmForgetting(text, await api.post("forget", { text }));
+/** `text` is a note's id, or words of the fact. `showRest` shows what is left, by default in the same view. */
+export const forgetFact = async (text, showRest) =>
+  confirmForgetting(text, await api.post("forget", { text }), showRest);
 
-async function confirmForgetting(text, { removed, copies, stamp }) {
+async function confirmForgetting(text, { removed, copies, stamp }, showRest = showAgain) {
   const places = [...new Set(copies.map(({ what }) => what))];
   const detail = [
     h("ul.going", removed.map((one) => h("li", h("p", clip(one.text, 300)), h("small", relative(one.source))))),
@@ -33,5 +34,5 @@ async function confirmForgetting(text, { removed, copies, stamp }) {
   const { change } = await api.post("forget", { text, stamp });
   const bringBack = () => api.post(api.path`changes/${change}/undo`).then(showAgain);
   toast("Forgotten. You can undo that for a week.", "Undo", bringBack);
-  showAgain();
+  showRest();
 }

@@ -71,7 +71,7 @@ export function openItems() {
 }
 
 function item({ id, text, due, waiting, overdue, outside, added, line }) {
-  const finish = () => api.post(api.path`todos/${id}/done`).then(() => toast(`Done: “${clip(text)}”.`));
+  const finish = () => api.post(api.path`todos/${id}/done`, { line }).then(() => toast(`Done: “${clip(text)}”.`));
   return {
     title: text,
     detail: [due && `Due ${due}`, waiting && `Awaited from ${waiting}`].filter(Boolean).join(" · "),

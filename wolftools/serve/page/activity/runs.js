@@ -5,6 +5,7 @@ import { confirm } from "../lib/dialogs.js";
 import { empty, h } from "../lib/dom.js";
 import { redrawing } from "../lib/follow.js";
 import { money, plural, visible, when } from "../lib/format.js";
+import { render } from "../lib/markdown.js";
 import { patch } from "../lib/patch.js";
 import { fileLink, link, relative } from "../lib/routes.js";
 import { status } from "../lib/status.js";
@@ -83,7 +84,7 @@ function job({ run_id, job_id, task, created, status: state, depth, tokens, cost
   };
 }
 
-function jobDetails(run) {
+async function jobDetails(run) {
   const { task, summary, reason, plan, until, check, branch, report, commits, git_status, path } = run;
   const fact = (name, ...value) => [h("dt", name), h("dd", value)];
   const step = (text) => h(isDone(text) ? "li.done" : "li", h("code", text.slice(0, 3)), text.slice(3));
@@ -99,7 +100,7 @@ function jobDetails(run) {
       plan.length && fact("Plan", h("ul.steps", plan.map(step))),
       until && fact("Check", h("code", visible(until)), checked, check?.output && h("pre", check.output)),
       run.in && fact("Branch", branch ? h("code", branch) : "none", ` in ${run.in}`),
-      summary && fact("It says", h("div.plain", summary)),
+      summary && fact("It says", await render([summary])),
       commits.length && fact("History", h("ul.steps", commits.map(commit))),
     ),
     (cautions ?? []).map((caution) => h("p.warning", caution)),

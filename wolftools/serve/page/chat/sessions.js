@@ -62,7 +62,7 @@ export async function undoLastTurn(conversation, pressed) {
     await conversation.refresh();
   }
 
-  const what = !opening || opening.approval ? "the last turn" : `“${clip(said(opening))}”`;
+  const what = !opening || opening.approval || opening.results ? "the last turn" : `“${clip(said(opening))}”`;
   toast(`Took back ${what}. What its tools did stays done.`, "Redo", redo);
   await conversation.refresh();
 }

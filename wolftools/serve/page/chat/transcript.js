@@ -38,6 +38,7 @@ export function transcriptRows(state, rendered, carryOn, refresh) {
       return row(() => h("details.notice", h("summary", "Summarised to make room"), entry.summary));
     if (entry.kind !== "message" || isFrom("tool", entry)) return [];
     if (entry.approval) return row(() => answerNotice(entry.approval));
+    if (entry.results) return row(() => wakingNotice(entry.results));
     if (isFrom("user", entry)) return row(() => userMessage(entry));
     const calls = callsOf(entry).map((call, index) => {
       const ending = entry.endings[index];
@@ -87,6 +88,11 @@ const turnOf = (id) => id?.replace(/^(notice-)?approval-/, "turn-approval-");
 function answerNotice({ answer, tool, outcome }) {
   const ending = { interrupted: " It broke off, and may be partly done.", not_run: " It did not run." }[outcome] ?? "";
   return h("p.notice", answer ? `You ${answer} ${tool}.${ending}` : `Nobody answered for ${tool}, so it never ran.`);
+}
+
+function wakingNotice(results) {
+  if (!results.length) return h("p.notice", "Taken up again after a shutdown.");
+  return h("details.notice", h("summary", "Work in the background has ended"), results.map((text) => h("pre", text)));
 }
 
 export const bubble = (text, names = [], selector = "div.said") =>

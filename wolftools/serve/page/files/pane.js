@@ -6,7 +6,7 @@ import { button, h } from "../lib/dom.js";
 import { follow } from "../lib/follow.js";
 import { bytes } from "../lib/format.js";
 import { render } from "../lib/markdown.js";
-import { link } from "../lib/routes.js";
+import { go, link } from "../lib/routes.js";
 import { drafts, editor, etagNow, textVersion } from "./editor.js";
 import { deleteFile, renameFile } from "./moving.js";
 import { targetLine } from "./target.js";
@@ -45,8 +45,9 @@ async function draw(name, title, response, query, signal) {
   }
   if (!response.ok) return pane(null, h("p.problem.centred", response.message));
   const etag = response.headers.get("etag");
+  const showFolder = () => go(link("files", folder));
   const moving = isWritable && [
-    noteId(name) && button("button.quiet.wide-only", "Forget", () => forgetFact(noteId(name))),
+    noteId(name) && button("button.quiet.wide-only", "Forget", () => forgetFact(noteId(name), showFolder)),
     button("button.quiet", "Rename", () => renameFile(name, etag)),
     button("button.quiet", "Delete", () => deleteFile(name, folder, etag)),
   ];

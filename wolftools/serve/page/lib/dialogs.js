@@ -14,6 +14,7 @@ export function toast(message, label, action) {
   else setTimeout(close, TOAST_MILLISECONDS);
   note.append(Object.assign(button("button.quiet", "×", close), { ariaLabel: "Close" }));
   fill(document.querySelector(".toasts"), note);
+  return note;
 }
 
 /** Resolves to whether the owner agreed. `detail` is a sentence or elements. */

@@ -6,11 +6,12 @@ import { toast } from "../lib/dialogs.js";
 import { button, diff, h } from "../lib/dom.js";
 import { visible } from "../lib/format.js";
 import { takePulse } from "../lib/pulse.js";
-import { link } from "../lib/routes.js";
+import { link, relative } from "../lib/routes.js";
 import { rest } from "../lib/steady.js";
 import { STREAM } from "../lib/stream.js";
 
 const LINGER_MILLISECONDS = 1500;
+const NEW_FILE = /^--- \/dev\/null\n\+\+\+ (.*)\n/;
 const CHOICES = {
   once: ["button.primary", "Approve once"],
   session: ["button", "For this session"],
@@ -109,10 +110,18 @@ function mark({ element }, ending) {
   for (const one of element.querySelectorAll("button")) one.disabled = Boolean(ending);
 }
 
-/** A diff that names one file twice names it once here. */
+function question(tool, preview) {
+  const [, path = ""] = preview.match(NEW_FILE) ?? [];
+  const [, skill] = relative(path).match(/^skills\/([^/]+)\/SKILL\.md$/) ?? [];
+  const what = skill && path !== relative(path) ? ["The new skill ", h("code", visible(skill))] : h("code", tool);
+  return h("h2", what, " needs your approval");
+}
+
+/** A diff of one file names it once here. */
 function exactly(preview) {
-  const [heading, path] = preview.match(/^--- (.*)\n\+\+\+ \1\n/) ?? [];
-  if (heading) return [h("p.path", h("code", path)), diff(preview.slice(heading.length))];
+  const [heading, path] = preview.match(/^--- (.*)\n\+\+\+ \1\n/) ?? preview.match(NEW_FILE) ?? [];
+  const label = NEW_FILE.test(preview) && "New file ";
+  if (heading) return [h("p.path", label, h("code", path)), diff(preview.slice(heading.length))];
   return preview.startsWith("--- ") ? diff(preview) : h("pre", preview);
 }
 
@@ -121,7 +130,7 @@ function draw({ tool, reason, rule, session, tainted, choices, preview, cwd, hos
   return h(
     "section.approval",
     { ariaLabel: `Approval for ${tool}` },
-    h("h2", h("code", tool), " needs your approval"),
+    question(tool, preview),
     h("span.ending", { role: "status" }),
     h(
       "p.muted",

@@ -39,7 +39,8 @@ export async function chatView(route, signal) {
     onDraw(state) {
       const record = state.sessions.find((other) => other.session === session);
       title.textContent = titleOf(record ?? { session });
-      fill(folder, h("bdi", { title: `Its tools work in ${state.folder}` }, state.folder));
+      const short = state.folder.startsWith(`${state.home}/`) ? state.folder.replace(state.home, "~") : state.folder;
+      fill(folder, h("bdi", { title: `Its tools work in ${state.folder}` }, short));
       for (const action of ofLog) action.disabled = !record;
       sessions.update(state.sessions);
       approvals.update(state.approvals);

@@ -31,6 +31,7 @@ export async function settingsView(route, signal) {
     show(shown);
   });
   let [shown, asking] = [settings, Promise.resolve()];
+  let confirmation; // It must not stand beside a later change, which is not saved.
   const inTurn = (work) => (asking = asking.catch(() => {}).then(work)); // So no answer overtakes a later one.
   const refresh = async () => show(await api.get("settings"));
 
@@ -43,6 +44,7 @@ export async function settingsView(route, signal) {
   function showState() {
     state.textContent = unsaved().length ? "Not saved yet" : "";
     discard.hidden = !unsaved().length;
+    if (unsaved().length) confirmation?.remove();
   }
 
   function showProblem(message) {
@@ -66,8 +68,9 @@ export async function settingsView(route, signal) {
       }
       showProblem("");
       show(now);
-      toast("Saved. It counts from the next turn.");
+      confirmation = toast("Saved. It counts from the next turn.");
     } catch (error) {
+      confirmation?.remove();
       showProblem(error.message);
       if (error.status === 412) await refresh();
     }
