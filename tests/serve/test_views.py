@@ -16,7 +16,7 @@ from wolftools.automation.consolidation.skills import SkillDraft, propose_skill
 from wolftools.memory.edit.notes import add_note, edit_memory, note_path
 from wolftools.workspace.paths import Workspace
 
-browser, page, pytestmark = test_page.browser, test_page.page, test_page.pytestmark
+page, pytestmark = test_page.page, test_page.pytestmark
 
 
 def answer(page, label):
