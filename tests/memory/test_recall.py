@@ -19,6 +19,12 @@ def test_nothing_is_selected_when_nothing_is_relevant(diary):
     assert [result["memory"] for result in selections(diary, messages)] == [[]] * 4
 
 
+def test_a_pleasantry_recalls_nothing_though_memory_holds_its_words(wolf):
+    day(wolf, "2026-03-10", "The Great Wall sounds good, cheers")
+    found = selections(wolf, ["great, cheers", "sounds good!", "great wall"])
+    assert [len(result["memory"]) for result in found] == [0, 0, 1]
+
+
 def test_a_chatty_message_still_finds_its_subject(diary):
     message = "I'm off to the bank tomorrow, remind me what the roofer quoted"
     assert recalled(diary, message) == ["The roofer quoted 4200 for slate"]

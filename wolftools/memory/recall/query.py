@@ -28,6 +28,9 @@ READ_CHARS = 2000  # Of each end of a long message.
 FOLLOW_UP_TERMS = 4
 BORROWED_TERMS = 12  # From each earlier message.
 DATE_WORD_WEIGHT = 0.3
+# Beside other words these may mean something. Alone, they only acknowledge a reply.
+_PLEASANTRIES = "great good fine nice cool perfect excellent awesome lovely cheers thx sounds looks works right alright"
+PLEASANTRIES = frozenset(_PLEASANTRIES.split())
 
 _REFERS_BACK = lazy_regex(
     r"^\W*(?:and|but|so|also)\b|\b(?:what|how) about\b"
@@ -200,6 +203,8 @@ def subject_of(query: Query) -> Subject:
     today = query.now.date()
     periods, undated = find_periods(message, today)
     own = terms(undated)
+    if not query.searching and "?" not in message and PLEASANTRIES.issuperset(own):
+        own = []
     coming = [today] if Period(today, today) in periods else []
     if "tomorrow" in own:
         coming.append(today + timedelta(1))
