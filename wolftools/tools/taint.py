@@ -42,7 +42,7 @@ _STORED_WORDS = {"memory_save": "fact", "memory_update": "new", "reminder_add": 
 _SENTENCE_END = r"(?<=[.!?])(?<!\b(?:Dr|Mr|Ms|St)\.)(?<!\b(?:Mrs|e\.g|i\.e)\.)\s+|(?<![:,])\n"
 _IN_QUOTATION_MARKS = r'("[^"]*"|„[^„“”]*[“”]|“[^“”]*”|«[^«»]*»)'
 # Not tied to the start of a line, since an episode holds a message on one.
-_PASTED_MAIL = (
+_FORWARDING = (
     r"(?i)-- ?(?:forwarded|original) message|begin forwarded message"
     r"|\b(?:from|von|de) ?:[^\n]{0,80}(?:@|\s(?:sent|date|to|subject):)"
 )
@@ -215,7 +215,7 @@ def own_sentences(message: str) -> list[str]:
 def _unquoted(message: str) -> str:
     """Less what is quoted with `>` or fenced, and all from the start of a pasted or forwarded mail."""
     unfenced = re.sub(r"(?s:```.*?(?:```|\Z))|(?m:^[ \t]*>.*)", "", message)
-    return re.split(_PASTED_MAIL, unfenced, maxsplit=1)[0]
+    return re.split(_FORWARDING, unfenced, maxsplit=1)[0]
 
 
 def _gist(sentence: str) -> str:
