@@ -62,6 +62,8 @@ def test_settings_show_what_is_saved_and_the_inbox_each_message_once(page, wolf)
     press(page, "Show more")
     expect(page.get_by_text("Old 0")).to_be_visible()
     expect(page.locator(".message")).to_have_count(13)
+    press(page, "Approve once")
+    expect(page.locator(".toasts")).to_contain_text("file_write: success")
     press(page, "report.txt", "link")
     expect(page.locator(".source")).to_have_text("All is well")
 
@@ -73,10 +75,13 @@ def test_a_file_is_followed_and_no_tabs_draft_is_lost(page, daemon, wolf):
     expect(page.locator(".source")).to_have_text("Soon replaced")
     wolf.write(name, "\r\n".join(lines))
     expect(page.locator(".target")).to_have_text("Line 150")
+    # The list beside the editor comes late, so the editor is made well before it is shown.
+    page.route("**/api/removed*", lambda route: page.wait_for_timeout(200) or route.continue_(), times=1)
     press(page, "Edit", "link")
     expect(editor).to_be_focused()
+    wait_for(lambda: editor.evaluate("box => box.scrollTop") > 1000)  # Before any typing, which would scroll there.
     page.keyboard.type("Mine ")
-    assert editor.evaluate("box => box.scrollTop") > 1000 and "\nMine Line 150" in editor.input_value()
+    assert "\nMine Line 150" in editor.input_value()
 
     other = page.context.new_page()
     other.goto(f"{daemon.url}/#/files/{name}?edit=1")

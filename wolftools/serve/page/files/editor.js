@@ -161,6 +161,7 @@ function placeCursor(input, line) {
   if (line <= 1) return;
   // Lines wrap, so the height of those above is known only once the box is on the page.
   const observer = new ResizeObserver(() => {
+    if (!input.isConnected) return;
     observer.disconnect();
     const { value, selectionStart } = input;
     input.value = above;

@@ -87,7 +87,7 @@ export function approvalList(shownSession, moveFocus) {
     }
     const ending = await endingOf(id);
     if (ending instanceof Error && ending.status && (await reopen(id))) throw ending;
-    if (session === shownSession) return; // The conversation shows how it ends.
+    if (session && session === shownSession) return; // The conversation shows how it ends.
     if (ending instanceof Error) throw ending;
     toast(`${tool}: ${ending.outcome ?? ending.tool_calls[0]?.outcome ?? ending.status}.`);
   }
