@@ -197,7 +197,20 @@ def test_a_job_is_told_how_to_take_over_what_a_subjob_did_on_a_copy_of_its_copy(
 
     delegate = Reply(calls=[call("job_run", task="write docs", **{"in": "."})])
     model.script(delegate, write("docs.md", "Adds.\n"), "Written.", take_over, "Done.")
-    assert repository.git("show", f"{repository.job('test -f docs.md')['branch']}:docs.md") == "Adds.\n"
+    run = repository.job("test -f docs.md")
+    assert repository.git("show", f"{run['branch']}:docs.md") == "Adds.\n"
+    assert "git apply" not in run["report"]
+
+
+def test_a_subjobs_work_that_the_job_did_not_take_over_is_kept(wolf, model, repository):
+    delegate = Reply(calls=[call("job_run", task="draw", **{"in": "."})])
+    draw = Reply(calls=[call("shell_exec", command=r"printf 'a\0b' > logo.bin; printf 'a\r\n' > docs.md")])
+    model.script(delegate, draw, "Drawn.", "Done.")
+    report = repository.job("true")["report"]
+    assert not list(wolf.workspace.glob("jobs/copies/*"))
+    assert "git apply" in report
+    repository.git("apply", report.partition("git apply ")[2].splitlines()[0])
+    assert [(repository.root / name).read_bytes() for name in ("logo.bin", "docs.md")] == [b"a\0b", b"a\r\n"]
 
 
 def test_a_job_started_in_a_trusted_project_works_on_it(wolf, model, repository):

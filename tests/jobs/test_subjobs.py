@@ -2,6 +2,7 @@ import json
 import threading
 from pathlib import Path
 
+import pytest
 from support.home import wait_for
 from support.model_server import Reply, call
 from support.scheduling import outbox
@@ -95,3 +96,45 @@ def test_a_job_waits_with_its_subjob_passes_on_each_question_and_ends_with_its_r
     assert [message["text"] for message in outbox(wolf)] == ["It waits.", "All done."]
     parent, subjob = wolf.run("wolf-job", "list", "--text").out.splitlines()
     assert "succeeded" in parent and "delegate: write both" in subjob
+
+
+def statuses(wolf):
+    return [json.loads(path.read_text())["status"] for path in sorted(wolf.workspace.rglob("run.json"))]
+
+
+def ask_in_a_subjob(model):
+    model.script(delegate("write it"), Reply(calls=[call("file_write", path="~/a", content="x")]), "Asked.")
+
+
+@pytest.mark.parametrize("first_to_end", ["subjob", "parent"])
+def test_a_job_gets_the_result_of_a_subjob_that_is_approved_during_its_turn(wolf, model, first_to_end):
+    holds = {"parent": threading.Event(), "subjob": threading.Event()}
+    ask_in_a_subjob(model)
+    model.script(Reply("It waits.", hold=holds["parent"]), Reply("Written.", hold=holds["subjob"]), "All done.")
+    processes = {"parent": wolf.start("wolf-job", "run", "delegate")}
+    wait_for(lambda: len(model.requests) == 4)
+    processes["subjob"] = wolf.start("wolf-tool", "approve", wolf.run("wolf-tool", "pending").record["id"])
+    wait_for(lambda: len(model.requests) == 5)
+    holds.pop(first_to_end).set()
+    wolf.finish(processes.pop(first_to_end), status=3 if first_to_end == "parent" else 0)
+    holds.popitem()[1].set()
+    wolf.finish(processes.popitem()[1])
+    assert "Written." in str(model.requests[-1]["messages"][-1])
+    assert (statuses(wolf), len(model.requests)) == (["succeeded", "succeeded"], 6)
+
+
+@pytest.mark.parametrize("ending", ["cancelled", "succeeded"])
+def test_a_job_goes_on_when_its_subjob_is_cancelled_or_ended_just_before_a_kill(wolf, model, ending):
+    ask_in_a_subjob(model)
+    model.script("It waits.", "All done.")
+    wolf.run("wolf-job", "run", "delegate", status=3)
+    (file,) = wolf.workspace.glob("jobs/*/subjobs/*/run.json")
+    if ending == "cancelled":
+        wolf.run("wolf-job", "cancel", file.parent.name)
+    else:  # What the kill leaves.
+        file.write_text(json.dumps(json.loads(file.read_text()) | {"status": ending}))
+        next(wolf.workspace.glob("store/approvals/pending/*.json")).unlink()
+        wolf.run("wolf-cron", "tick")
+    wait_for(lambda: statuses(wolf) == ["succeeded", ending])
+    assert f"{file.parent.name} {ending}" in str(model.requests[-1]["messages"][-1])
+    assert [message["text"] for message in outbox(wolf)] == ["All done."]

@@ -165,6 +165,19 @@ def _commit_files(workspace: Workspace, root: Path, parent: str, names: list[str
     return git(root, "commit-tree", tree.strip(), *(["-p", parent] if parent else []), stdin=message).strip()
 
 
+def patch_of(copy: JobCopy, branch: str) -> bytes:
+    """The job's commit on its branch, whole, as `git apply` takes it."""
+    options = ("--root", "--no-commit-id", "--patch", "--binary")
+    return os.fsencode(git(copy.original, "diff-tree", *options, f"refs/heads/{branch}"))
+
+
+def holds_patch(copy: JobCopy, patch: Path) -> bool:
+    with suppress(WolfError):
+        git(copy.root, "apply", "--reverse", "--check", str(patch))
+        return True
+    return False
+
+
 def leave_branch(workspace: Workspace, copy: JobCopy, changed: list[str], name: str, message: str) -> tuple[str, str]:
     """The branch and the job's diff, both empty if it changed nothing. Safe to repeat.
 

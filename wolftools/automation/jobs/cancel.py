@@ -16,6 +16,7 @@ from wolftools.automation.jobs.runs import (
     UNDER_WAY,
     Run,
     each_run,
+    ended_subjobs,
     find_run,
     load_run,
     open_questions,
@@ -61,6 +62,24 @@ def will_restart(run: Run) -> bool:
     return run.status == "interrupted" and is_wanted and run.restarts < MAX_RESTARTS and _is_recent(run)
 
 
+def is_freed(workspace: Workspace, run: Run) -> bool:
+    """Whether it waits, with no process of its own, for a subjob that has ended."""
+    return run.status == "pending" and not is_requested(workspace, run) and bool(ended_subjobs(workspace, run))
+
+
+def _start_if_freed(workspace: Workspace, run_id: str) -> None:
+    with suppress(InputError):  # It has been removed, or is damaged, which wolf-job list reports.
+        if is_freed(workspace, load_run(workspace, run_id)):
+            start_in_background(workspace, "wolf-job", "work", "--restart", run_id)
+
+
+def _start_freed_runs(workspace: Workspace, folder: Path) -> None:
+    """Not only among the recent runs, since the owner may take days to answer."""
+    for subjobs in folder.glob(f"*/{SUBJOBS}"):
+        _start_if_freed(workspace, subjobs.parent.name)
+        _start_freed_runs(workspace, subjobs)
+
+
 def _is_recent(run: Run) -> bool:
     return time.time() - datetime.fromisoformat(run.created).timestamp() < RECENT_SECONDS
 
@@ -85,10 +104,12 @@ def cancel_run(workspace: Workspace, job_or_run: str) -> Run:
 
 
 def cancel_for_owner(workspace: Workspace, job_or_run: str) -> Run:
-    """A conversation that waits for the run is then told."""
+    """A conversation or a parent that waits for the run is then told."""
     run = cancel_run(workspace, job_or_run)
     if run.group:
         start_in_background(workspace, "wolf-job", "wake", run.group)
+    if run.parent_run_id:
+        _start_if_freed(workspace, run.parent_run_id)
     return run
 
 
@@ -113,6 +134,7 @@ def interruption_notice(run: Run) -> str:
 
 def see_to_dead_runs(workspace: Workspace) -> None:
     """Carry on a run that was killed, as by a power cut, or tell whoever waits. A slot sees to its own."""
+    _start_freed_runs(workspace, workspace.jobs)
     for run in islice(each_run(workspace), RECENT_RUNS):
         died = run.status == "interrupted" and not (run.scheduled or run.ended or run.group or run.waited_by)
         if will_restart(run) and not run.in_slot:

@@ -19,7 +19,9 @@ from wolftools.automation.jobs.runs import (
     UNDER_WAY,
     Check,
     Run,
+    awaited_subjobs,
     current_run,
+    ended_subjobs,
     job_of,
     load_run,
     open_questions,
@@ -101,7 +103,10 @@ def requeue(workspace: Workspace, run_id: str, *, unless_done: bool = False, bud
 
 def restart(workspace: Workspace, run_id: str) -> bool:
     """As `requeue`, for the timer. False if someone else has seen to it."""
-    if not cancel.will_restart(current_run(workspace, run_id)):
+    run = current_run(workspace, run_id)
+    if run.status == "pending":
+        return _queue_if_freed(workspace, run, report_to=None if run.parent_run_id else "owner")
+    if not cancel.will_restart(run):
         return False
     with owning(run_folder(workspace, run_id)):
         run = load_run(workspace, run_id)
@@ -167,18 +172,25 @@ def execute_run(
         start_in_background(workspace, "wolf-job", "wake", run.group)
     if not run.parent_run_id:
         expire_runs(workspace, workspace.now())
-    elif _frees_its_parent(workspace, run) and not stop():
-        result = {"name": f"result of run {run_id}", "text": result_of(workspace, run), "outside": run.terms.outside}
-        requeue(workspace, run.parent_run_id, unless_done=True)
-        news = Request(message=SUBJOB_ENDED, attachments=[result], literal=True)
-        execute_run(workspace, run.parent_run_id, stop=stop, ask=ask, news=news, unattended=unattended)
+    go_on = partial(execute_run, workspace, stop=stop, ask=ask, unattended=unattended)
+    if not stop() and _queue_if_freed(workspace, run):  # A subjob ended while this run was closing.
+        return go_on(run.run_id)
+    if not stop() and run.parent_run_id and _queue_if_freed(workspace, load_run(workspace, run.parent_run_id)):
+        go_on(run.parent_run_id)
     return run
 
 
-def _frees_its_parent(workspace: Workspace, run: Run) -> bool:
-    """Whether it has ended while its parent, with no process of its own, waits for it."""
-    has_ended = run.status != "pending" and not cancel.is_requested(workspace, run)
-    return has_ended and load_run(workspace, run.lineage[-1]).status == "pending"
+def _queue_if_freed(workspace: Workspace, run: Run, *, report_to: str | None = None) -> bool:
+    """False too if another process has the run. That one looks for itself when it lets go."""
+    if not cancel.is_freed(workspace, run):
+        return False
+    with suppress(WolfError), owning(run_folder(workspace, run.run_id)):
+        run = load_run(workspace, run.run_id)
+        if cancel.is_freed(workspace, run):
+            run.report_to = run.report_to or report_to
+            _queue(workspace, run)
+            return True
+    return False
 
 
 def _is_awaited(workspace: Workspace, run: Run) -> bool:
@@ -209,9 +221,21 @@ def _work(
             ask=ask and partial(_off_the_clock, ask, control),
             stop_requested=is_stopped,
         )
-        reply = _take_turn(workspace, run, news or _request(run), cwd, options)
-        if reply.status in ("ok", "pending"):
-            _add_open_questions(workspace, run, reply)
+        ended = _results_for_turn(workspace, run)
+        request = news or (Request(message=SUBJOB_ENDED, literal=True) if ended else _request(run))
+        request.attachments = [*request.attachments, *(_attached_result(workspace, each) for each in ended)]
+        reply, news = _take_turn(workspace, run, request, cwd, options), None
+        if reply.status not in ("ok", "pending"):
+            return reply
+        run.heard += [each.ending_id for each in ended]
+        if ended_subjobs(workspace, run):
+            run.round += 1
+            run.terms = structs.replace(run.terms, outside=run.terms.outside or reply.outside)
+            commit_run(workspace, run, "A subjob ended")
+            continue
+        _add_open_questions(workspace, run, reply)
+        if _waits_for_answered_subjob(workspace, run, reply):
+            return reply
         if goal and reply.status == "pending" and goal.is_reached_without_approval(reply):
             return structs.replace(reply, status="ok", code=None, reason=None, pending=[])
         if not goal or reply.status != "ok":
@@ -222,7 +246,19 @@ def _work(
         except WolfError as error:
             reply.end("failed", error.code, str(error))
             return reply
-        news = None
+
+
+def _results_for_turn(workspace: Workspace, run: Run) -> list[Run]:
+    """A turn that is carried on after a crash takes no attachments, so the results wait for the next."""
+    ended = ended_subjobs(workspace, run)
+    if ended and Session(workspace, run.terms.session or run.own_session).turn_entries(run.turn_id):
+        return []
+    return ended
+
+
+def _attached_result(workspace: Workspace, subjob: Run) -> Json:
+    text = result_of(workspace, subjob)
+    return {"name": f"result of run {subjob.run_id}", "text": text, "outside": subjob.terms.outside}
 
 
 def _add_open_questions(workspace: Workspace, run: Run, reply: Reply) -> None:
@@ -230,6 +266,14 @@ def _add_open_questions(workspace: Workspace, run: Run, reply: Reply) -> None:
     reply.pending += [each.id for each in open_questions(workspace, run) if each.id not in reply.pending]
     if reply.pending and reply.status == "ok":
         reply.end("pending", "pending", f"a call awaits your approval: wolf-tool approve {reply.pending[0]}")
+
+
+def _waits_for_answered_subjob(workspace: Workspace, run: Run, reply: Reply) -> bool:
+    """One that the owner has let go on has no question open, and no result yet. The reply becomes pending."""
+    answered = [each for each in awaited_subjobs(workspace, run) if not open_questions(workspace, each)]
+    if answered and reply.status == "ok":
+        reply.end("pending", "pending", f"it goes on when its subjob {answered[0].run_id} has ended or is cancelled")
+    return bool(answered)
 
 
 def _off_the_clock(ask: Ask, control: Control, question: Question) -> Choice:
@@ -307,6 +351,8 @@ def _earlier_question(workspace: Workspace, run: Run) -> Pending | None:
 
 def _question_met(workspace: Workspace, run: Run, reply: Reply) -> Pending | None:
     """The question of another run that this one waits for. A task, like any turn, may put one that is new."""
+    if awaited_subjobs(workspace, run):
+        return None
     if run.origin and not open_questions(workspace, run):
         return next((each for each in list_pending(workspace) if each.id in reply.pending), None)
     return _earlier_question(workspace, run)
@@ -368,6 +414,7 @@ def _finish(workspace: Workspace, run: Run, reply: Reply, status: str) -> None:
     run.summary = "" if is_quiet(reply.text) else reply.text.strip()
     run.terms = structs.replace(run.terms, outside=run.terms.outside or reply.outside)
     run.tokens, run.cost = spent_by(workspace, run)
+    run.has_waited = run.has_waited or status == "pending"
     if status == "cancelled":
         cancel.leave_nothing_behind(workspace, run)
     elif run.terms.has_goal and status != "pending":

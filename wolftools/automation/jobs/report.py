@@ -2,22 +2,24 @@
 
 import os
 import re
+import shlex
 from pathlib import Path
 
 from wolftools.automation.jobs import branch
 from wolftools.automation.jobs.repository import own_files
-from wolftools.automation.jobs.runs import Run, describe_cost, run_folder
+from wolftools.automation.jobs.runs import SUBJOBS, Run, describe_cost, each_run, run_folder
 from wolftools.automation.jobs.terms import slug
 from wolftools.base.errors import WolfError
 from wolftools.base.files import text_if_readable, write_file
 from wolftools.base.text import fenced, head_and_tail, one_line, some_of
 from wolftools.tools.gate.shell_syntax import ShellLine
 from wolftools.workspace.git import git
-from wolftools.workspace.job_copies import JobCopy
+from wolftools.workspace.job_copies import JobCopy, copy_holding
 from wolftools.workspace.masks import Masks
 from wolftools.workspace.paths import Workspace
 
 DIFF_FILE = "changes.diff"
+PATCH_FILE = "changes.patch"
 DIFF_CHARACTERS = 8000
 OUTPUT_CHARACTERS = 2000
 
@@ -42,8 +44,11 @@ def write_report(workspace: Workspace, run: Run, status: str) -> str:
             changed = branch.changed_files(copy)
             name, message = f"wolf-job/{slug(run.job_id)}-{run.run_id}", _commit_message(workspace, run, status)
             run.branch, diff = branch.leave_branch(workspace, copy, changed, name, message)
+            if run.branch and copy_holding(workspace, copy.original):  # That branch goes when its parent's copy does.
+                write_file(folder / PATCH_FILE, branch.patch_of(copy, run.branch))
             unseen = branch.changed_outside_git(copy, changed)
             facts += _about_branch(workspace, run, copy, changed, unseen)
+            facts += _about_subjobs(workspace, run, copy)
             facts += _warnings(run, copy.root, changed + unseen, diff)
         except (WolfError, OSError) as error:
             status, run.reason = "failed", f"its branch could not be made: {error}; its work is in {copy.root}"
@@ -87,6 +92,18 @@ def _about_branch(workspace: Workspace, run: Run, copy: JobCopy, changed: list[s
         lines.append(f"Not on the branch, as it may hold a secret: {some_of(withheld)}")
     if unseen:
         lines.append(f"Changed too, but not on the branch, as git ignores it: {some_of(unseen)}")
+    return lines
+
+
+def _about_subjobs(workspace: Workspace, run: Run, copy: JobCopy) -> list[str]:
+    lines = []
+    for subjob in each_run(workspace, run_folder(workspace, run.run_id) / SUBJOBS):
+        patch = run_folder(workspace, subjob.run_id) / PATCH_FILE
+        if subjob.branch and patch.is_file() and not branch.holds_patch(copy, patch):
+            lines.append(
+                f"The job left out or changed the work of its subjob {subjob.run_id}."
+                f" That work is kept; to get it: git apply {shlex.quote(str(patch))}"
+            )
     return lines
 
 

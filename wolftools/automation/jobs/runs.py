@@ -73,7 +73,7 @@ class Run(State):
     ended: str | None = None
     summary: str = ""
     reason: str = ""
-    round: int = 0  # How many failures of the check this attempt has sent back.
+    round: int = 0  # How many more turns this attempt has had, for a failed check or a subjob's result.
     check: Check | None = None
     subfolder: str = ""  # Where in its copy of the project it works.
     plan: list[str] = field(default_factory=list)  # The model's latest checklist.
@@ -87,6 +87,12 @@ class Run(State):
     group: str | None = None  # Or else, its place among what a conversation awaits.
     in_slot: bool = False  # A slot of the schedule began it, carries it on after a kill, and tells of its failure.
     origin: Origin | None = None
+    has_waited: bool = False  # For the owner. The call that started a subjob has then returned without its result.
+    heard: list[str] = field(default_factory=list)  # The `ending_id` of each such result that it has been given since.
+
+    @property
+    def ending_id(self) -> str:
+        return f"{self.turn_id} {self.status}"
 
     @property
     def is_guests(self) -> bool:
@@ -181,6 +187,18 @@ def each_run(workspace: Workspace, folder: Path | None = None) -> Iterator[Run]:
             if error.code != "no_run":
                 warn(str(error))
         yield from each_run(workspace, folder / run_id / SUBJOBS)
+
+
+def awaited_subjobs(workspace: Workspace, run: Run) -> list[Run]:
+    """Those that had to wait for the owner, and whose result the run has yet to be given."""
+    family = each_run(workspace, run_folder(workspace, run.run_id) / SUBJOBS)
+    subjobs = (each for each in family if each.parent_run_id == run.run_id)
+    return [each for each in subjobs if each.has_waited and each.ending_id not in run.heard]
+
+
+def ended_subjobs(workspace: Workspace, run: Run) -> list[Run]:
+    """Those of `awaited_subjobs` whose result is ready."""
+    return [each for each in awaited_subjobs(workspace, run) if each.status not in (*UNDER_WAY, "pending")]
 
 
 def list_runs(workspace: Workspace, *, job: str | None = None, limit: int | None = None) -> Iterator[Json]:

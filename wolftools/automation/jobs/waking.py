@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from wolftools.automation import outbox
-from wolftools.automation.jobs.cancel import cancel_run, will_restart
+from wolftools.automation.jobs.cancel import cancel_run, is_freed, will_restart
 from wolftools.automation.jobs.execute import take_unattended_turn
 from wolftools.automation.jobs.runs import (
     SUBJOBS,
@@ -143,4 +143,5 @@ def _will_go_on(workspace: Workspace, run: Run) -> bool:
     if run.status != "pending":
         return will_restart(run)
     subjobs = each_run(workspace, run_folder(workspace, run.run_id) / SUBJOBS)
-    return bool(open_questions(workspace, run)) or any(subjob.status in UNDER_WAY for subjob in subjobs)
+    is_under_way = any(each.status in UNDER_WAY or is_freed(workspace, each) for each in subjobs)
+    return is_under_way or is_freed(workspace, run) or bool(open_questions(workspace, run))
