@@ -213,7 +213,7 @@ def own_sentences(message: str) -> list[str]:
 
 
 def _unquoted(message: str) -> str:
-    """Less what is quoted with `>` or fenced, and all from the start of a pasted or forwarded mail."""
+    """Less what is quoted with `>` or fenced, and all from the start of a pasted or forwarded message."""
     unfenced = re.sub(r"(?s:```.*?(?:```|\Z))|(?m:^[ \t]*>.*)", "", message)
     return re.split(_FORWARDING, unfenced, maxsplit=1)[0]
 
