@@ -12,7 +12,7 @@ from support.home import Home
 from support.telegram_server import TelegramServer
 from support.tools import Tools
 
-from wolftools.base.errors import print_warnings
+from wolftools.base import errors
 
 settings.register_profile("seeded", derandomize=True, max_examples=150, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -45,10 +45,11 @@ def pytest_collection_modifyitems(config, items):
         items[:] = tiers.longest_first(items, config.workerinput["workercount"])
 
 
-@pytest.fixture(autouse=True, scope="session")
+@pytest.fixture(autouse=True)
 def _warnings_printed():
-    """Library code that a test calls directly warns as it would in a command."""
-    print_warnings()
+    """Library code that a test calls directly warns as it would in a command of its own."""
+    errors.print_warnings()
+    errors._printed.clear()
 
 
 @pytest.fixture
