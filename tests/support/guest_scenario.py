@@ -15,6 +15,8 @@ WORK = HOME / "my agent"
 MOVED = HOME / "moved"
 UNITS = HOME / ".config/systemd/user"
 MODEL_URL, MODEL_HEADERS = Path("/run/model-url"), Path("/run/model-headers")
+MODEL_PORT = 8080  # The same after the reboot.
+AFTER_REBOOT = "I have thought it through."
 PROBE = """\
 ## Probe | Startup
 run: echo "$FROM_DROP_IN" > probe; cat /proc/self/cgroup >> probe; nohup sleep 7001 >/dev/null 2>&1 & echo $! > sleeper
@@ -126,12 +128,17 @@ def a_scheduled_turn_reaches_the_gateway_with_its_key():
     until(lambda: runs("sleep 7002"))
 
 
-def a_reboot_interrupts_the_job_and_the_owner_hears_once():
-    until(lambda: "interrupted" in text(HOME / "heard"))
-    listed = map(json.loads, sh("wolf-cron list").splitlines())
-    assert {record["id"]: record["status"] for record in listed}["think"] == "interrupted"
+def the_job_is_carried_on_after_a_reboot_and_the_owner_hears_once():
+    def status():
+        return {record["id"]: record["status"] for record in map(json.loads, sh("wolf-cron list").splitlines())}[
+            "think"
+        ]
+
+    until(lambda: AFTER_REBOOT in text(HOME / "heard"), 240)
+    until(lambda: status() == "succeeded")
     heard = text(HOME / "heard")
-    assert "a shutdown" in heard and heard.count("Think") == 1, heard + sh("journalctl --user -b -1 -n 60", None)
+    assert heard.count(AFTER_REBOOT) == 1 and "interrupted" not in heard, heard
+    assert not runs("sleep 7002")
 
 
 def a_channel_that_is_down_is_not_hammered():
@@ -187,7 +194,7 @@ BOOTS = (
         a_scheduled_turn_reaches_the_gateway_with_its_key,
     ),
     (
-        a_reboot_interrupts_the_job_and_the_owner_hears_once,
+        the_job_is_carried_on_after_a_reboot_and_the_owner_hears_once,
         a_channel_that_is_down_is_not_hammered,
         a_crashing_daemon_is_reported_with_its_cause,
         uninstall_stops_a_workflow_and_leaves_nothing_after_a_move,
@@ -208,7 +215,10 @@ def play_the_model():
     """As a system service that outlasts the user's, or the job would fail before the reboot reached it."""
     from support.model_server import ModelServer, Reply, call
 
-    with ModelServer() as model:
+    with ModelServer(MODEL_PORT) as model:
+        if WORK.exists():
+            model.default = AFTER_REBOOT
+            threading.Event().wait()
         model.script(
             Reply(calls=[call("shell_exec", command="sleep 7002", background=True)]),
             Reply("Thinking", hold=threading.Event()),

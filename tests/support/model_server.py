@@ -418,7 +418,7 @@ class _Listener(ThreadingHTTPServer):
 
 
 class ModelServer:
-    def __init__(self):
+    def __init__(self, port=0):
         self.default = "ok"
         self.requests, self.raw_requests, self.headers, self.violations = [], [], [], []
         self.connections = []
@@ -433,7 +433,7 @@ class ModelServer:
         self._reasoning_makers = {}
         self._call_numbers = count(1)
         self._lock = threading.Lock()
-        self._listener = _Listener(("127.0.0.1", 0), _Handler)
+        self._listener = _Listener(("127.0.0.1", port), _Handler)
         self._listener.owner = self
         self.url = f"http://127.0.0.1:{self._listener.server_port}"
 
