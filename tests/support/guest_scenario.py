@@ -216,7 +216,7 @@ def play_the_model():
     from support.model_server import ModelServer, Reply, call
 
     with ModelServer(MODEL_PORT) as model:
-        if WORK.exists():
+        if Path("/home/owner", WORK.name).exists():  # The second boot. This service has root's home.
             model.default = AFTER_REBOOT
             threading.Event().wait()
         model.script(
