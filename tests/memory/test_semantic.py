@@ -9,6 +9,7 @@ from zlib import crc32
 import pytest
 from support.memory import day, recalled, turn
 
+from wolftools.memory.index import sources
 from wolftools.memory.index.database import with_index
 from wolftools.memory.index.embedder import embedder
 from wolftools.memory.index.semantic import compare
@@ -135,8 +136,13 @@ def test_each_part_of_a_long_message_is_found_by_its_meaning(wolf, embedded):
     assert not any("Weeded" in part and "puppy" in part for part in embedded)
 
 
-def test_kept_vectors_follow_the_files_and_the_nearest_few_are_those_of_all(wolf, embedded):
+@pytest.mark.parametrize("only_just_saved", [False, True])
+def test_kept_vectors_follow_the_files_and_the_nearest_few_are_those_of_all(
+    wolf, embedded, monkeypatch, only_just_saved
+):
     workspace = Workspace(wolf.workspace)
+    if only_just_saved:
+        monkeypatch.setattr(sources, "stamp_of", lambda status: sources.UNSETTLED)
 
     def similarity(most):
         return compare(workspace, embedder(workspace), "dog", most)

@@ -12,6 +12,7 @@ from math import hypot
 from operator import mul
 from pathlib import Path
 from typing import NamedTuple
+from zlib import crc32
 
 from wolftools.base.errors import WolfError, warn
 from wolftools.memory.formats.entries import digest
@@ -127,6 +128,8 @@ def _catch_up(
                 matrix = b"".join(map(vectors.__getitem__, own))
                 insert = "INSERT OR REPLACE INTO vectors_2 VALUES (?, ?, ?, ?, ?, ?)"
                 cache.execute(insert, (*row, " ".join(own), matrix))
+                if stamps[source]:  # Files that were only just saved share one stamp, and a host keeps vectors by it.
+                    stamps[source] = 1 + crc32(places.tobytes() + matrix)
         done += len(batch)
         progress(done, len(stale))
     if not finished:
