@@ -1,5 +1,4 @@
 import os
-import shutil
 import signal
 import subprocess
 from textwrap import dedent
@@ -9,6 +8,7 @@ from hypothesis import settings
 from hypothesis.internal.conjecture import providers
 from support import tiers
 from support.home import Home
+from support.new_workspace import NewWorkspace
 from support.telegram_server import TelegramServer
 from support.tools import Tools
 
@@ -61,18 +61,14 @@ def home(tmp_path):
 
 @pytest.fixture(scope="session")
 def _new_workspace(tmp_path_factory):
-    """What `wolf-init` makes. Copying it costs a tenth of running the command again."""
     with Home(tmp_path_factory.mktemp("new-workspace")) as home:
-        home.run("wolf-init")
-    assert str(home.path) not in home.read("**/*"), "a workspace that names its own place cannot be copied"
-    return home.workspace
+        return NewWorkspace(home)
 
 
 @pytest.fixture
 def wolf(home, _new_workspace):
     """A home folder with a default workspace and no model."""
-    if not home.workspace.exists():  # The `tools` fixture makes one too.
-        shutil.copytree(_new_workspace, home.workspace, symlinks=True, copy_function=shutil.copy)
+    _new_workspace.copy_to(home.workspace)
     return home
 
 
@@ -93,9 +89,9 @@ def model(wolf, server):
 
 
 @pytest.fixture
-def tools(home, monkeypatch):
-    monkeypatch.setenv("HOME", str(home.path))
-    return Tools(home)
+def tools(wolf, monkeypatch):
+    monkeypatch.setenv("HOME", str(wolf.path))
+    return Tools(wolf)
 
 
 @pytest.fixture
