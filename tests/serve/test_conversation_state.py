@@ -128,6 +128,7 @@ def test_an_undo_takes_back_only_what_was_shown(daemon, wolf, model):
 
 def test_the_folder_the_plan_warnings_and_subjobs(daemon, wolf, model, tmp_path):
     wolf.write("brain/identity/soul.md", "Be kind. " * 9000)
+    wolf.run("wolf", "-n", "-s", "shell", "hello")
     steps = [{"text": "Ask", "status": "done"}, {"text": "Compare", "status": "in_progress"}]
 
     def reply(request):
@@ -142,6 +143,7 @@ def test_the_folder_the_plan_warnings_and_subjobs(daemon, wolf, model, tmp_path)
     (warning,) = daemon.turn("compare them", cwd=str(tmp_path), attachments=attachments)["warnings"]
     now = state(daemon)
     assert "soul.md" in warning and list(now["warnings"].values()) == [[warning]]
+    assert list(state(daemon, "shell")["warnings"].values()) == [[warning]]
     assert (now["folder"], now["plan"]) == (str(tmp_path), ["[x] Ask", "[>] Compare"])
     assert now["entries"][0]["attached"] == ["quotes.txt"]
     wait_for(lambda: [run["status"] for run in daemon.get("/api/subjobs/main")] == ["running"])

@@ -123,3 +123,18 @@ def warnings_to(listener: Callable[[str], None]) -> Iterator[None]:
         yield
     finally:
         _listener.reset(token)
+
+
+@contextmanager
+def noting_warnings() -> Iterator[list[str]]:
+    """Collect this thread's warnings. Whoever was listening still hears them."""
+    noted: list[str] = []
+    listener = _listener.get()
+
+    def note(message: str) -> None:
+        noted.append(message)
+        if listener:
+            listener(message)
+
+    with warnings_to(note):
+        yield noted

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from wolftools.base.control import Control
-from wolftools.base.errors import InputError, WolfError, warn
+from wolftools.base.errors import InputError, WolfError, noting_warnings, warn
 from wolftools.base.jsontext import Json
 from wolftools.base.locks import locked
 from wolftools.base.state import plain
@@ -51,21 +51,21 @@ CARRY_ON = "(You were interrupted. Carry on with the last request, and do not re
 def take_turn(workspace: Workspace, given: Request, options: TurnOptions, turn_id: str | None = None) -> Reply:
     """Run whichever stages the record still needs. `turn_id` must be unused; a context has its own."""
     session = Session(workspace, session_name(given))
-    with _session_lock(session, options):
-        return _recorded_turn(session, given, options, turn_id)
+    with _session_lock(session, options), noting_warnings() as warnings:
+        return _recorded_turn(session, given, options, turn_id, warnings)
 
 
 def resume_turn(workspace: Workspace, request: Request, options: TurnOptions, turn_id: str) -> Reply:
     """Safe to repeat after a crash, at the cost of searching the whole log for the turn."""
     session = Session(workspace, session_name(request))
-    with _session_lock(session, options):
+    with _session_lock(session, options), noting_warnings() as warnings:
         if tried := session.turn_entries(turn_id):
             request = replace(request, attachments=[], new=False)
             ends = [entry for entry in tried if entry["type"] == "turn_end"]
             if ends and ends[-1].get("status") not in ("interrupted", "failed"):
                 return _recorded_reply(session, checked_request(workspace, request), tried, ends[-1])
             request.message = planning(CARRY_ON) if is_planning(request.message) else CARRY_ON
-        return _recorded_turn(session, request, options, turn_id)
+        return _recorded_turn(session, request, options, turn_id, warnings)
 
 
 def bare_turn(workspace: Workspace, given: Request, options: TurnOptions) -> Reply:
@@ -126,8 +126,10 @@ def _prepare(
     return conversation, recorded
 
 
-def _recorded_turn(session: Session, given: Request, options: TurnOptions, turn_id: str | None) -> Reply:
-    """The caller holds the session's lock."""
+def _recorded_turn(
+    session: Session, given: Request, options: TurnOptions, turn_id: str | None, warnings: list[str]
+) -> Reply:
+    """The caller holds the session's lock, and adds to `warnings` as they come."""
     conversation, recorded = _prepare(session, given, options, locked=True)
     context = conversation.context
     if recorded:
@@ -139,13 +141,15 @@ def _recorded_turn(session: Session, given: Request, options: TurnOptions, turn_
     context.turn_id = turn_id or context.turn_id
     if options.unattended or context.guest:  # Only the owner moves a session to another folder.
         context.visiting = True
-    loop = _loop(
+    recording = SessionRecording(
+        session,
         conversation,
-        options,
-        SessionRecording(
-            session, conversation, episode=options.episode, is_silence=options.is_silence, automatic=options.unattended
-        ),
+        warnings,
+        episode=options.episode,
+        is_silence=options.is_silence,
+        automatic=options.unattended,
     )
+    loop = _loop(conversation, options, recording)
     reply, budget = _run(loop), conversation.budget
     room = budget.history_room(conversation.system, conversation.tools) * loop.trimmer.room // budget.usable
     # An unfinished task keeps its newest results, for "go on".

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from wolftools.base.jsontext import Json
 from wolftools.base.names import timed_id
+from wolftools.base.text import clip
 from wolftools.memory.formats.entries import encodable, read_tombstones
 from wolftools.memory.formats.episodes import Episode, Step, record_episode
 from wolftools.memory.formats.tasks import Status, write_task
@@ -18,6 +19,7 @@ from wolftools.workspace.projects import project_of
 from wolftools.workspace.queue import announce
 
 KEPT_IN_TURN_END = ("status", "reason", "code", "data", "model", "usage", "pending", "outside")
+WARNINGS_KEPT, WARNING_CHARACTERS = 10, 1000
 TASK_FILE_LAG = 16  # While a turn runs, its file may lack one in this many of its steps.
 
 
@@ -52,6 +54,7 @@ class SessionRecording(Recording):
         self,
         session: Session,
         conversation: Conversation,
+        warnings: list[str],
         *,
         episode: bool,
         is_silence: Callable[[str], bool] | None = None,
@@ -70,6 +73,7 @@ class SessionRecording(Recording):
         self._steps_written = 0
         self._is_silence = is_silence
         self._automatic = automatic
+        self._warnings = warnings
 
     def begin(self) -> None:
         if self._leaf_before is None or self.context.new:
@@ -162,6 +166,8 @@ class SessionRecording(Recording):
             return
         kept = {key: value for key, value in reply.record().items() if key in KEPT_IN_TURN_END}
         kept |= {"now": self.context.now} if self.context.now else {}
+        if warnings := self.workspace.secrets.redact(self._warnings[:WARNINGS_KEPT]):
+            kept["warnings"] = [clip(warning, WARNING_CHARACTERS) for warning in warnings]
         snapshot = reply.snapshot and self.workspace.relative(Path(reply.snapshot))
         self.session.append("turn_end", turn_id=self.turn_id, **kept, snapshot=snapshot, sent=self.conversation.sent())
 

@@ -71,7 +71,7 @@ def state(call: ApiRequest) -> Json:
         other_approvals=sum(pending.caller.session != session.name for pending in waiting),
         plan=_plan(session, messages),
         carry_on=_carry_on(session, messages),
-        warnings=call.turns.warnings(session.name),
+        warnings=_warnings(call, session, shown),
         checkpoints=_checkpoints(call),
     )
 
@@ -157,6 +157,12 @@ def _mark_waking(session: Session, messages: list[Json]) -> None:
         message = session.message_of(entry)
         if str(entry.get("turn_id")).startswith("turn-woken-") and text_of(message) in (ENDED, AFTER_SHUTDOWN):
             entry["results"] = [result.get("text", "") for result in attachments_in(message)]
+
+
+def _warnings(call: ApiRequest, session: Session, shown: list[Json]) -> dict[str, list[str]]:
+    """By the turn's id. The log has those of any process, and the daemon also those of a turn with no end in it."""
+    logged = {entry["turn_id"]: entry["warnings"] for entry in shown if entry.get("warnings")}
+    return logged | call.turns.warnings(session.name)
 
 
 def _plan(session: Session, messages: list[Json]) -> list[str]:

@@ -58,9 +58,10 @@ export function transcriptRows(state, rendered, carryOn, refresh) {
   }
 
   // A warning that every turn repeats is shown once, with the latest.
-  const warned = new Map();
-  for (const [turn, texts] of Object.entries(warnings)) for (const text of texts) warned.set(text, turnOf(turn));
+  const byTurn = new Map(Object.entries(warnings).map(([turn, texts]) => [turnOf(turn), texts]));
   const lastOfTurn = new Map(entries.map((entry) => [turnOf(entry.turn_id), entry]));
+  const warned = new Map();
+  for (const turn of lastOfTurn.keys()) for (const text of byTurn.get(turn) ?? []) warned.set(text, turn);
 
   function closingRows(turn, entry) {
     const end = endOf(entry);
