@@ -192,6 +192,24 @@ def test_a_sheet_keeps_what_its_fonts_and_formats_say():
     ]
 
 
+def test_hidden_rows_and_columns_are_marked_and_a_csv_tells_of_them(wolf):
+    with xlsxwriter.Workbook(wolf.cwd / "a.xlsx") as book:
+        sheet = book.add_worksheet("Costs")
+        for number, row in {0: ["item", "cost", "margin", "price"], 2: ["old", 1, 2, 3], 3: ["roof", 7, "", 9]}.items():
+            sheet.write_row(number, 0, row)
+        sheet.set_column("B:C", options={"hidden": True})
+        sheet.set_column("F:XFD", options={"hidden": True})
+        for number in (1, 2):
+            sheet.set_row(number, options={"hidden": True})
+    assert text_of(sheets, (wolf.cwd / "a.xlsx").read_bytes()).split("\n")[1:] == [
+        "| item | [hidden: cost] | [hidden: margin] | price",
+        "| [hidden: old | 1 | 2 | 3]",
+        "| roof | [hidden: 7] |  | 9",
+    ]
+    done = wolf.run("wolf-index", "csv", "a.xlsx", "costs")
+    assert "old,1,2,3" in done.out and done.err.endswith("hides: column B, column C, row 3\n")
+
+
 def test_a_slides_steps_keep_their_numbers():
     talk = pptx.Presentation()
     frame = talk.slides.add_slide(talk.slide_layouts[1]).placeholders[1].text_frame

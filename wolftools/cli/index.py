@@ -141,10 +141,13 @@ def csv(file: BinaryIO, sheet: str | None) -> None:
     """
     name = getattr(file, "name", "-")
     sheets = sheets_as_csv(name, file.read(limits.DOCUMENT_BYTES + 1))
-    texts = {str(number): text for number, (_, text) in enumerate(sheets, 1)}
-    texts |= {label.partition(": ")[2].removesuffix(" (hidden)").casefold(): text for label, text in sheets}
+    by_name = {str(number): each for number, each in enumerate(sheets, 1)}
+    by_name |= {each.label.partition(": ")[2].removesuffix(" (hidden)").casefold(): each for each in sheets}
     if sheet is None and len(sheets) == 1:
         sheet = "1"
-    if sheet is None or sheet.casefold() not in texts:
-        raise InputError(f"{name}: name one of its sheets ({'; '.join(label for label, _ in sheets)})")
-    click.echo(texts[sheet.casefold()], nl=False)
+    if sheet is None or sheet.casefold() not in by_name:
+        raise InputError(f"{name}: name one of its sheets ({'; '.join(each.label for each in sheets)})")
+    chosen = by_name[sheet.casefold()]
+    if chosen.hidden:
+        warn(f"{name}: the CSV includes what the sheet hides: {chosen.hidden}")
+    click.echo(chosen.csv, nl=False)

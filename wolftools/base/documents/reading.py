@@ -59,6 +59,12 @@ class Document(NamedTuple):
         return f"[{self.flaw}]\n{self.text}" if self.flaw else self.text
 
 
+class Sheet(NamedTuple):
+    label: str  # As in "sheet 2: Costs".
+    csv: str
+    hidden: str  # Its hidden rows and columns, as in "column B, row 3".
+
+
 def is_packed(data: bytes) -> bool:
     """Whether its first bytes are those of a PDF or an office file."""
     return data.startswith((b"%PDF-", _ZIP, _OLD_OFFICE))
@@ -89,12 +95,15 @@ def read_document(name: str, data: bytes) -> Document:
     return Document("text", [("", text)], flaw)
 
 
-def sheets_as_csv(name: str, data: bytes) -> list[tuple[str, str]]:
-    """Each sheet under its label, such as "sheet 2: Costs"."""
+def sheets_as_csv(name: str, data: bytes) -> list[Sheet]:
     limits.check_size(name, len(data), limits.DOCUMENT_BYTES, "split it")
     if _packed_kind(name, data) != "xlsx":
         raise InputError(f"{name}: not a spreadsheet; name an xlsx file")
-    return _run_reader(name, "csv", data, LIBRARIES["xlsx"])
+    sheets = []
+    for whole_label, text in _run_reader(name, "csv", data, LIBRARIES["xlsx"]):
+        label, _, hidden = whole_label.partition(" [hidden: ")
+        sheets.append(Sheet(label, text, hidden.removesuffix("]")))
+    return sheets
 
 
 def is_image(data: bytes) -> bool:

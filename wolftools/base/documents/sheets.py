@@ -6,11 +6,13 @@ from collections.abc import Callable, Iterator
 from datetime import datetime, time, timedelta
 from functools import cache
 from io import BytesIO, StringIO
-from typing import Any
+from typing import Any, NamedTuple
+from xml.parsers.expat import ParserCreate
 from zipfile import ZipFile
 
 from openpyxl import load_workbook
 from openpyxl.cell.rich_text import CellRichText
+from openpyxl.utils import get_column_letter
 
 from wolftools.base.documents.html import marked
 from wolftools.base.documents.office import table
@@ -20,6 +22,15 @@ _UNREAD = {
     "pictures": r"xl/media/.+",
     "comments": r"xl/comments[^.]*\.xml",
 }
+_LAST_COLUMN = 16_384
+_NAMED_PLACES = 10
+
+
+class _Hidden(NamedTuple):
+    """The numbers of what was hidden by hand, by a filter or by folding a group."""
+
+    rows: set[int]
+    columns: set[int]
 
 
 def parts(data: bytes) -> Iterator[tuple[str, str]]:
@@ -29,22 +40,63 @@ def parts(data: bytes) -> Iterator[tuple[str, str]]:
     if any(b"txBody>" in archive.read(name) for name in names if name.startswith("xl/drawings/drawing")):
         unread.append("text boxes")
     mark = f"[the workbook's {' and '.join(unread)} are not read]\n" if unread else ""
-    for label, rows in _sheets(data, _as_seen):
-        yield label, mark + table(rows)
+    for label, rows, hidden in _sheets(data, _as_seen):
+        yield label, mark + table(_with_marks(row, number, hidden) for number, row in enumerate(rows, 1))
         mark = ""
 
 
 def csv_parts(data: bytes) -> Iterator[tuple[str, str]]:
-    for label, sheet in _sheets(data, _plain):
+    """A mark would spoil a sum, so the label tells what is hidden, in brackets, which no sheet's name may hold."""
+    for label, sheet, hidden in _sheets(data, _plain):
         rows, text = list(sheet), StringIO()
         while rows and not any(rows[-1]):
             rows.pop()
         width = max(map(len, rows), default=0)
         csv.writer(text, lineterminator="\n").writerows(row + [""] * (width - len(row)) for row in rows)
-        yield label, text.getvalue()
+        places = _hidden_places(rows, hidden)
+        yield f"{label} [hidden: {places}]" if places else label, text.getvalue()
 
 
-def _sheets(data: bytes, show: Callable[[Any], str]) -> Iterator[tuple[str, Iterator[list[str]]]]:
+def _hidden_places(rows: list[list[str]], hidden: _Hidden) -> str:
+    """Only those that hold something, as in "column B, row 3"."""
+    filled = {number for row in rows for number, text in enumerate(row, 1) if text}
+    places = [f"column {get_column_letter(number)}" for number in sorted(hidden.columns & filled)]
+    places += [f"row {number}" for number, row in enumerate(rows, 1) if number in hidden.rows and any(row)]
+    more = f" and {len(places) - _NAMED_PLACES} more" if len(places) > _NAMED_PLACES else ""
+    return ", ".join(places[:_NAMED_PLACES]) + more
+
+
+def _with_marks(row: list[str], number: int, hidden: _Hidden) -> list[str]:
+    if row and number in hidden.rows:
+        row = [f"[hidden: {row[0]}", *row[1:]]
+        return [*row[:-1], f"{row[-1]}]"]
+    return [f"[hidden: {text}]" if text and column in hidden.columns else text for column, text in enumerate(row, 1)]
+
+
+def _hidden_in(sheet: Any) -> _Hidden:
+    """The library tells this only of a workbook that it holds whole in memory."""
+    hidden, row = _Hidden(set(), set()), 0
+
+    def element(tag: str, attributes: dict[str, str]) -> None:
+        nonlocal row
+        name, is_hidden = tag.rpartition(":")[2], attributes.get("hidden") in ("1", "true")
+        if name == "row":
+            row = int(float(attributes.get("r", row + 1)))
+            if is_hidden:
+                hidden.rows.add(row)
+        elif name == "col" and is_hidden:
+            hidden.columns.update(range(int(attributes["min"]), min(int(attributes["max"]), _LAST_COLUMN) + 1))
+
+    with sheet._get_source() as source:
+        xml = source.read()
+    if b"hidden=" in xml:
+        parser = ParserCreate()
+        parser.StartElementHandler = element
+        parser.Parse(xml, True)
+    return hidden
+
+
+def _sheets(data: bytes, show: Callable[[Any], str]) -> Iterator[tuple[str, Iterator[list[str]], _Hidden]]:
     @cache
     def book(values: bool) -> Any:
         """The library gives formulas or their last values, never both."""
@@ -68,8 +120,11 @@ def _sheets(data: bytes, show: Callable[[Any], str]) -> Iterator[tuple[str, Iter
 
     for number, name in enumerate(book(False).sheetnames, 1):
         sheet = book(False)[name]
-        hidden = "" if sheet.sheet_state == "visible" else " (hidden)"
-        yield f"sheet {number}: {name}{hidden}", rows(name) if hasattr(sheet, "iter_rows") else iter(())
+        label = f"sheet {number}: {name}" + ("" if sheet.sheet_state == "visible" else " (hidden)")
+        if hasattr(sheet, "iter_rows"):
+            yield label, rows(name), _hidden_in(sheet)
+        else:  # It is a chart.
+            yield label, iter(()), _Hidden(set(), set())
 
 
 def _is_uncalculated(cell: Any, result: Any) -> bool:

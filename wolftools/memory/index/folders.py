@@ -37,7 +37,7 @@ from wolftools.workspace.paths import Workspace
 TEXT_SUFFIXES = (".md", ".markdown", ".txt", ".text", ".org", ".rst", ".adoc", ".tex", ".csv", ".tsv")
 INDEXED = (*TEXT_SUFFIXES, *WEB_SUFFIXES, *SUFFIXES, ".doc", ".xls", ".ppt")  # The last three, to say why not.
 SLOW_SUFFIXES = SUFFIXES  # PDF and Office files.
-READING_VERSION = 3  # Raise it when the same file would give other entries, as when more is masked.
+READING_VERSION = 4  # Raise it when the same file would give other entries, as when more is masked.
 IGNORE_FILES = (".gitignore", ".ignore")  # The later one wins.
 
 BLOCK_CHARS = 500
