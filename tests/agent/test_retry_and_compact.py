@@ -1,10 +1,15 @@
 """/retry and /compact."""
 
 import json
+import threading
 
 from support.chat import ChatTerminal
 from support.daemon import Daemon
-from support.model_server import Failure
+from support.home import wait_for
+from support.model_server import Failure, Reply
+from support.records import said
+
+from wolftools.records.plans import PLAN_ONLY
 
 
 def prompt(model):
@@ -50,3 +55,30 @@ def test_compact_changes_nothing_on_failure_and_can_be_undone(wolf, model):
     assert "They chose slate." in history() and "A long answer" not in history()
     wolf.run("wolf", "/undo")
     assert "They chose slate." not in history() and "A long answer" in history()
+
+
+def test_retry_keeps_what_was_said_to_the_running_turn_and_stays_a_plan(wolf, model):
+    (wolf.cwd / "quote.txt").write_text("Slate is 40")
+    model.script(Reply("First try", hold=(held := threading.Event())), "Steered", "Second try")
+    turn = wolf.start("wolf", "--plan", "-f", "quote.txt", "Mend the roof")
+    wait_for(lambda: model.requests)
+    wolf.run("wolf", "/steer only the north side")
+    held.set()
+    wolf.finish(turn)
+    assert not wolf.run("wolf", "--json", "/retry").record["outside"]
+    (asked,) = said(model.requests[-1], "user")
+    assert "Slate is 40" in asked and asked.endswith(f"Mend the roof\n\nonly the north side\n\n{PLAN_ONLY}")
+
+
+def test_retry_finds_the_start_of_a_long_turn_and_keeps_a_steers_taint(wolf, model):
+    model.script("No JSON", '{"cost": 40}', "Second try")
+    wolf.run("wolf", "--schema", "cost int", "Cost?")
+    *lines, end = map(json.loads, wolf.read("brain/conversations/main.jsonl").splitlines())
+    for number in range(1000):
+        lines.append(lines[-1] | {"id": f"step{number}", "parentId": lines[-1]["id"]})
+    steer = {"id": "steer", "parentId": "step999", "message": {"role": "user", "content": "In euros"}, "outside": True}
+    lines += [lines[-1] | steer, end | {"parentId": "steer"}]
+    wolf.write("brain/conversations/main.jsonl", "".join(json.dumps(line) + "\n" for line in lines))
+    assert wolf.run("wolf", "--json", "/retry").record["outside"]
+    (asked,) = said(model.requests[-1], "user")
+    assert asked.endswith("Cost?\n\nIn euros")

@@ -18,14 +18,15 @@ from wolftools.base.text import estimate_tokens, without_comments
 from wolftools.context.attachments import attachments_in
 from wolftools.context.request import session_name
 from wolftools.records.messages import Message, check_message, text_of
-from wolftools.records.plans import planning
+from wolftools.records.plans import PLAN_ONLY, is_planning, planning
 from wolftools.records.stages import Address, Reply, Request
+from wolftools.turn.corrections import is_correction
 from wolftools.turn.options import TurnOptions
 from wolftools.workspace.paths import Workspace
 from wolftools.workspace.queue import current_cause
 
 ENTRIES_READ = 400
-ENTRIES_READ_TO_RETRY = 1000
+ENTRIES_IN_A_LONG_TURN = 10_000  # As many as a daemon gives.
 MAX_TURNS = 20
 MAX_HITS = 8
 USAGE_DAYS = 30
@@ -318,20 +319,33 @@ def _diff(speaker: Speaker, turn: str) -> Report:
 
 
 def _retry(speaker: Speaker, _: str) -> Send:
+    """The turn's message, followed by whatever was said to it as it ran."""
+    asked = _last_asked(speaker)
+    messages = [speaker.message_of(entry) for entry in asked]
+    request, *later = map(text_of, messages)
+    if steers := [text for text in later if not is_correction(text)]:
+        joined = "\n\n".join([request.rstrip().removesuffix(PLAN_ONLY).rstrip(), *steers]).lstrip()
+        request = planning(joined) if is_planning(request) else joined
+    attachments = [attached for message in messages for attached in attachments_in(message)]
+    # The owner's steer has the mark of what the turn had read by then, and none of that is sent again.
+    outside = asked[0].get("outside") or any(entry.get("outside") and not entry.get("owner") for entry in asked)
+    speaker.agent.branch(speaker.session, asked[0].get("parentId"))
+    return Send(request, attachments, bool(outside))
+
+
+def _last_asked(speaker: Speaker) -> list[Json]:
+    """The user's entries in the last turn that has any."""
     agent, session = speaker.agent, speaker.session
-    entries = [e for e in agent.entries(session, ENTRIES_READ_TO_RETRY, every_branch=True) if e["kind"] != "tags"]
+    latest = [entry for entry in agent.entries(session, ENTRIES_READ, every_branch=True) if entry["kind"] != "tags"]
     # A turn that got no answer was taken off the branch, and is the very one to try again.
-    if entries and entries[-1]["kind"] == "leaf" and (failed := entries[-1].get("turn_id")):
-        entries = [entry for entry in entries if entry.get("turn_id") == failed]
-    else:
-        entries = agent.entries(session, ENTRIES_READ_TO_RETRY)
-    asked = [entry for entry in entries if entry["kind"] == "message" and speaker.message_of(entry)["role"] == "user"]
-    if not asked:
-        raise Misuse("there is no message to try again")
-    first = next(entry for entry in asked if entry.get("turn_id") == asked[-1].get("turn_id"))
-    agent.branch(session, first.get("parentId"))
-    message = speaker.message_of(first)
-    return Send(text_of(message), attachments_in(message), bool(first.get("outside")))
+    failed = latest[-1].get("turn_id") if latest and latest[-1]["kind"] == "leaf" else None
+    for limit in (ENTRIES_READ, ENTRIES_IN_A_LONG_TURN):
+        entries = [e for e in latest if e.get("turn_id") == failed] if failed else agent.entries(session, limit)
+        asked = [e for e in entries if e["kind"] == "message" and speaker.message_of(e)["role"] == "user"]
+        asked = [entry for entry in asked if entry.get("turn_id") == asked[-1].get("turn_id")]
+        if asked and (len(entries) < limit or entries[0].get("turn_id") != asked[0].get("turn_id")):
+            return asked
+    raise Misuse("there is no message to try again, or it is too far back")
 
 
 def _plan(_: Speaker, task: str) -> Send:

@@ -30,6 +30,7 @@ from wolftools.records.messages import (
 from wolftools.records.stages import CallMade, Reply
 from wolftools.tools.taint import from_call
 from wolftools.turn.conversation import Conversation
+from wolftools.turn.corrections import CUT_OFF, off_schema
 from wolftools.turn.recording import Recording
 from wolftools.turn.repeats import Repeats
 from wolftools.turn.trimmer import Trimmer
@@ -226,7 +227,7 @@ class Loop:
         """False if the model must try again: to match the schema, or with the room that the owner has now given."""
         if answer.cut_off:
             if self.client.meter.check_room():
-                self._add(Message(role="user", content="(Your reply was cut off. Give it again, whole.)"))
+                self._add(Message(role="user", content=CUT_OFF))
                 return False
             raise LimitError(answer.cut_off_reason, code="output_limit")
         schema = self.conversation.schema
@@ -236,7 +237,7 @@ class Loop:
         if self._schema_attempts >= SCHEMA_ATTEMPTS:
             problem = f"no reply matched the schema in {SCHEMA_ATTEMPTS} tries ({mismatch})"
             raise WolfError(f"{problem}; simplify it, or try a stronger model", code="schema")
-        self._add(Message(role="user", content=f"That does not match the schema: {mismatch}. Send the JSON alone."))
+        self._add(Message(role="user", content=off_schema(mismatch)))
         return False
 
     def _take_data(self, schema: Json) -> str | None:
