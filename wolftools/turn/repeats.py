@@ -1,15 +1,18 @@
 """Noticing a model that is stuck: on a call that fails, or on calls that bring nothing new."""
 
 import json
+import os
 import re
 from collections import Counter
 
 from msgspec.structs import replace
 
 from wolftools.base.errors import LimitError
+from wolftools.base.jsontext import Json
 from wolftools.base.text import clip, lazy_regex
 from wolftools.records.messages import ToolCall
 from wolftools.tools.caller import Result
+from wolftools.tools.gate.shell_syntax import ShellLine
 
 MAX_RUNS = 2
 MAX_IN_A_ROW = 3  # With no success of any kind between them.
@@ -26,6 +29,7 @@ WARNING = (
     "where you are stuck, or the turn will be ended. To wait for something, sleep between looks.]"
 )
 
+_REMARKS = ("description", "reason", "explanation", "comment", "purpose", "justification", "thought")
 _SLEEP = lazy_regex(r"\bsleep\s+[\"']?(\$|[\d.]*[1-9])")
 _TIME = lazy_regex(
     r"(?<![\w.])(\d{4}-\d\d-\d\dT)?\d\d?:\d\d(:\d\d([.,]\d+)?|(?![:\d]))"  # The clock.
@@ -118,18 +122,49 @@ class Repeats:
 
 
 def _key(call: ToolCall) -> str:
-    arguments = call.get("malformed") or json.dumps(call["arguments"], sort_keys=True, ensure_ascii=False)
+    """Calls with one key do the very same."""
+    arguments = call.get("malformed") or json.dumps(_arguments(call), sort_keys=True, ensure_ascii=False)
     return f"{call['name']} {arguments}"
 
 
+def _arguments(call: ToolCall) -> Json:
+    command = call["arguments"].get("command")
+    if call["name"] != "shell_exec" or not isinstance(command, str):
+        return call["arguments"]
+    words = (token.text for token in ShellLine(command).tokens if token.kind not in ("space", "comment"))
+    return call["arguments"] | {"command": " ".join(words).strip()}
+
+
+def _gist(call: ToolCall, result: Result) -> Json:
+    """The arguments, less what made no difference to a call with this result."""
+    if result.invalid:  # The result says what is wrong with them.
+        return {}
+    arguments = dict(_arguments(call))
+    if result.outcome == "success":
+        arguments.pop("timeout", None)
+    # In a call that writes, spacing or a description may be the very change. A command says for itself what it does.
+    may_write = result.may_have_changed or bool(result.pending)
+    if may_write and "command" not in arguments:
+        return arguments
+    # A remark that is the only argument is what the call is about.
+    arguments = {name: value for name, value in arguments.items() if name not in _REMARKS} or arguments
+    if may_write:
+        return arguments
+    if isinstance(path := arguments.get("path"), str):
+        arguments["path"] = os.path.normpath(path)
+    return {name: value.split() if isinstance(value, str) else value for name, value in arguments.items()}
+
+
 def _fingerprint(call: ToolCall, result: Result) -> int:
-    return hash((_key(call), result.outcome, _TIME.sub("", result.output), repr(result.images)))
+    asked = call.get("malformed") or json.dumps(_gist(call, result), sort_keys=True)
+    output = "" if result.pending else _TIME.sub("", result.output)  # Each variation waits under an id of its own.
+    return hash((call["name"], asked, result.outcome, output, repr(result.images)))
 
 
 def _waited(call: ToolCall, result: Result, seconds: float) -> bool:
     """Whether the call let time pass on purpose, as one does when polling."""
     if not result.attempts:
         return False
-    if _SLEEP.search(str(call["arguments"].get("command", ""))):
+    if _SLEEP.search(str(_arguments(call).get("command", ""))):
         return True
     return seconds >= LEAST_WAIT_SECONDS and bool(re.search(r"\b(wait|sleep)\b", _key(call).replace("_", " ")))
