@@ -11,6 +11,7 @@ from typing import NamedTuple
 from wolftools.base.diffs import differences, shared_ends, split_lines
 from wolftools.base.errors import WolfError, from_os_error
 from wolftools.base.files import decode, read_bytes, write_file
+from wolftools.base.replacing import resaved
 
 TRIES = 50
 
@@ -25,13 +26,18 @@ class _Changed(Exception):
     pass
 
 
+def as_saved(data: bytes, text: str) -> bytes:
+    """In the encoding and with the line ends that the owner's editor gave the file."""
+    return resaved(data, text.encode("utf-8", "backslashreplace").decode())
+
+
 def update_file(
     path: Path,
     change: Callable[[str], str],
     *,
     mode: int | None = None,
     durable: bool = True,
-    encode: Callable[[bytes, str], bytes] | None = None,
+    encode: Callable[[bytes, str], bytes] = as_saved,
 ) -> None:
     """Replace a file's text with what `change` makes of it, which is asked again if the file changes meanwhile.
 
@@ -47,7 +53,7 @@ def update_file(
                 if (new := change(text)) == text:
                     return
                 if new:
-                    content = encode(seen, new) if encode else new
+                    content = encode(seen, new)
                     write_file(path, content, mode=mode, durable=durable, last_look=partial(_still_holds, path, seen))
                 else:
                     _still_holds(path, seen)

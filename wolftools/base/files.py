@@ -14,6 +14,7 @@ from wolftools.base.errors import InputError, from_os_error, warn
 from wolftools.base.jsontext import Json, parse_object, to_json
 from wolftools.base.locks import take
 
+TAIL_BYTES = 4096  # Enough to hold a line end.
 UTF16_BY_MARK = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 IMAGE_MARKS = {
     "image/png": rb"\x89PNG\r\n",
@@ -158,11 +159,14 @@ def append_text(path: Path, text: str, *, header: str = "", durable: bool = Fals
 
 
 def _continuation(descriptor: int, size: int, text: str) -> bytes:
-    """`text` in the file's own encoding, on a fresh line even after a torn one."""
+    """`text` in the file's own encoding and line ends, on a fresh line even after a torn one."""
     encoding = encoding_of(os.pread(descriptor, 2, 0))
-    newline = "\n".encode(encoding)
-    ended = os.pread(descriptor, len(newline), max(size - len(newline), 0)) == newline
-    return (b"" if ended else newline) + text.encode(encoding, "backslashreplace")
+    newline, tail = "\n".encode(encoding), os.pread(descriptor, TAIL_BYTES, max(size - TAIL_BYTES, 0))
+    if not tail.endswith(newline):
+        text = "\n" + text
+    if tail.rpartition(newline)[0].endswith("\r".encode(encoding)):
+        text = re.sub(r"\r?\n", "\r\n", text)
+    return text.encode(encoding, "backslashreplace")
 
 
 def sync_folder(folder: Path | str) -> None:
