@@ -72,7 +72,7 @@ def put_item(draft: Draft, new: Item) -> Item:
 
 def close_item(draft: Draft, item: Item, day: str, source: str) -> None:
     lines = draft.lines(draft.workspace.todo)
-    ticked = re.sub(r"\[[ /]*\]", "[x]", lines[item.line - 1].rstrip(), count=1)
+    ticked = re.sub(r"\[[\s/]*\]", "[x]", lines[item.line - 1].rstrip(), count=1)
     lines[item.line - 1] = f"{ticked} <!-- done {day} from {source} -->"
     draft.put(draft.workspace.todo, lines)
 

@@ -42,9 +42,9 @@ _START = lazy_regex(
     rf"\n{_BLANK}*+(#{{2,4}}|[-*+](?={_BLANK})){_BLANK}*+(\d\d?:\d\d)(?::\d\d)?(?:{_BLANK}+\[[^\]\n]*\])?"
     rf"(?:{_BLANK}*+[—–]|{_BLANK}++--?(?!\S)|(?={_BLANK}*+\n))"
 )
-_AFTER_SUMMARY = lazy_regex(r"\n(?=[ \t]*(?:\n|\Z|#)|[-*+][ \t])")
-_AFTER_TURN = lazy_regex(r"\n(?=##?[ \t])|\n[ \t]*(?=\n[-*+][ \t]+[^*\s])")
-_FIELD = lazy_regex(r"[-*+][ \t]+\*\*(user|automatic|tools|response)(?::\*\*|\*\*:)\s*", re.IGNORECASE)
+_AFTER_SUMMARY = lazy_regex(rf"\n(?={_BLANK}*(?:\n|\Z|#)|[-*+]{_BLANK})")
+_AFTER_TURN = lazy_regex(rf"\n(?=##?{_BLANK})|\n{_BLANK}*(?=\n[-*+]{_BLANK}+[^*\s])")
+_FIELD = lazy_regex(rf"[-*+]{_BLANK}+\*\*(user|automatic|tools|response)(?::\*\*|\*\*:)\s*", re.IGNORECASE)
 
 
 class Step(Struct, frozen=True):

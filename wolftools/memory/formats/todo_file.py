@@ -67,6 +67,7 @@ def render_item(item: Item) -> str:
 def parse_items(text: str, path: Path) -> list[Item]:
     if version := re.search(r"^<!-- version (\d{1,9})\b", text, re.MULTILINE):
         checked({"version": int(version[1])}, _Format, path)
+    text = text.replace("\xa0", " ")  # Text that is copied from a web page has no-break spaces.
     items, fenced = [], False
     for number, (whole, shown) in enumerate(zip(text.split("\n"), uncommented_lines(text), strict=False), 1):
         if shown.lstrip().startswith(("```", "~~~")):
