@@ -58,13 +58,13 @@ def _text_of(file: Path, data: bytes, *, by_line: bool) -> tuple[str, str]:
         if error.code == "scan" and (note := _attach_scans(file, data)):
             return "", note
         raise not_text if error.code == "not_text" else ToolError(str(error)) from None
-    if document.kind == "html" and not by_line:
-        return f"{writing.WEB_NOTE}\n", document.text
+    if document.kind in ("html", "eml") and not by_line:
+        return f"{writing.MARKUP_NOTE}\n", document.with_flaw
     if document.kind == "xlsx" and not by_line:
         return "[to compute on a sheet, have it as CSV: wolf-index csv FILE SHEET]\n", document.text
     if document.has_scans and not by_line and (note := _attach_scans(file, data)):
         return f"{note}\n", document.text
-    if document.kind not in ("text", "html"):
+    if document.kind not in ("text", "html", "eml"):
         return "", document.with_flaw
     if (saved := Saved(data)).is_binary:
         raise not_text

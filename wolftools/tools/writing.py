@@ -16,7 +16,7 @@ from wolftools.workspace.secrets import MASK
 
 MAX_BYTES = 16 * MEGABYTE
 EMPTY_NOTE = "(empty file)"
-WEB_NOTE = "[the text of a web page; for its source, give endLine -1]"
+MARKUP_NOTE = "[the text without its markup; for the source, give endLine -1]"
 INSTRUCTIONS_NOTE = "[no part of the result: the owner's instructions for files in this folder]"
 PACKED = "it is a packed document, which writing its text would break"
 
@@ -27,7 +27,7 @@ MASK_ADVICE = (
 CUT_ADVICE = "the text holds the note of a cut, so a part is missing; change the file with file_edit"
 LOST_ADVICE = f"{LOST} stands for a letter that could not be read; leave that text as it is, or convert it with iconv"
 CUT_NOTE = re.compile(r"\[… \d+ (?:characters cut|bytes were not kept)")
-READING_NOTE = re.compile(rf"^(?:\[.*\(until then some letters are lost\)\]|{re.escape(WEB_NOTE)})", re.MULTILINE)
+READING_NOTE = re.compile(rf"^(?:\[.*\(until then some letters are lost\)\]|{re.escape(MARKUP_NOTE)})", re.MULTILINE)
 
 
 def start_of(file: Path) -> bytes:

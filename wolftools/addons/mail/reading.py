@@ -8,9 +8,10 @@ from os.path import expanduser
 from wolftools.addons.mail import MAIN, Account, account_called, reading_accounts
 from wolftools.addons.mail.folder import FLAGGED, HEAD_BYTES, INBOX, Folder, Found, OutOfTime, Query
 from wolftools.addons.mail.maildir import Maildir
-from wolftools.addons.mail.message import MAIL_BYTES, SHOWN_HEADERS, Attachment, Mail, as_text
+from wolftools.addons.mail.message import MAIL_BYTES, Mail
 from wolftools.api import Workspace
 from wolftools.base import limits
+from wolftools.base.documents.mime import SHOWN_HEADERS, Attachment, as_text
 from wolftools.base.documents.reading import is_packed, read_document
 from wolftools.base.errors import InputError, WolfError, from_os_error
 from wolftools.base.text import clip

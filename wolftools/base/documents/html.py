@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from codecs import BOM_UTF8
 from contextlib import suppress
 from typing import Any
 from urllib.parse import urljoin
@@ -73,8 +74,9 @@ def decode_as(data: bytes, charset: str | None) -> str:
 
 def decode_page(body: bytes, charset: str | None = None) -> str:
     """By its byte order mark, the charset that came with it, or the one that it declares."""
-    if (name := encoding_of(body)) == "utf-8":
-        declared = re.search(rb"""<meta[^>]+charset=["']?([\w-]+)""", body[:4096], re.IGNORECASE)
+    if (name := encoding_of(body)) == "utf-8" and not body.startswith(BOM_UTF8):
+        # A page in UTF-16 could not be read this far, so one that says so has been converted.
+        declared = re.search(rb"""<meta[^>]+charset=["']?(?!utf-?16)([\w-]+)""", body[:4096], re.IGNORECASE)
         name = charset or (declared[1].decode() if declared else name)
     return decode_as(body, name).removeprefix("\ufeff")
 

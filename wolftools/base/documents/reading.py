@@ -4,6 +4,7 @@ import json
 import os
 import re
 from base64 import b64decode
+from codecs import BOM_UTF8
 from importlib.util import find_spec
 from io import BytesIO
 from typing import NamedTuple
@@ -12,7 +13,7 @@ from wolftools.base import limits
 from wolftools.base.control import Control
 from wolftools.base.errors import InputError, missing_extra
 from wolftools.base.files import decode, encoding_of, image_type
-from wolftools.base.saved import Saved
+from wolftools.base.saved import LOST, Saved
 
 SECONDS = 50  # Less than a tool call may take.
 LIBRARIES = {"pdf": "pypdfium2", "docx": "mammoth", "xlsx": "openpyxl", "pptx": "pptx"}
@@ -41,7 +42,7 @@ class Unreadable(InputError):
 
 
 class Document(NamedTuple):
-    kind: str  # text, html, or a key of LIBRARIES.
+    kind: str  # text, html, eml, or a key of LIBRARIES.
     parts: list[tuple[str, str]]  # Each text under its label, such as "page 2"; one, unlabelled, if there are no pages.
     flaw: str = ""  # What is missing from the text, as a sentence for the owner.
 
@@ -78,7 +79,7 @@ def audio_suffix(name: str, data: bytes) -> str | None:
 
 
 def read_document(name: str, data: bytes) -> Document:
-    """The content decides the format, but for HTML, which only a name tells from other text.
+    """The content decides the format, but for HTML and a saved message, which only a name tells from other text.
 
     Raises Unreadable, or InputError for a file past a limit.
     """
@@ -88,7 +89,14 @@ def read_document(name: str, data: bytes) -> Document:
     if name.lower().endswith(WEB_SUFFIXES):
         from wolftools.base.documents.html import decode_page, html_to_text
 
-        return Document("html", [("", html_to_text(decode_page(data), ""))])
+        page = decode_page(data)
+        return Document("html", [("", html_to_text(page, ""))], flaw_of(name, data) if LOST in page else "")
+    if name.lower().endswith(".eml"):
+        from wolftools.base.documents.mime import message_to_text, parse_message
+
+        message = parse_message(data.removeprefix(BOM_UTF8))
+        if message.keys():
+            return Document("eml", [("", message_to_text(message))])
     text, flaw = Saved(data).shown, flaw_of(name, data)
     if flaw and "\0" in text:
         raise _unknown(name)

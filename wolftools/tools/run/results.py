@@ -20,7 +20,7 @@ from wolftools.tools.caller import Result
 from wolftools.tools.gate.rules import Proposal
 from wolftools.tools.gate.shell_syntax import ShellLine
 from wolftools.tools.registry.declarations import Tool
-from wolftools.tools.writing import READING_NOTE, WEB_NOTE
+from wolftools.tools.writing import MARKUP_NOTE, READING_NOTE
 from wolftools.workspace.env_files import ENV_NAME, is_template, secrets_in
 from wolftools.workspace.events import Events
 from wolftools.workspace.masks import Masks
@@ -96,7 +96,7 @@ def for_the_model(
         return text
     start, end = limit // 2, len(text) - limit // 2
     # A page's text has other lines than its source, and only a plain file's long line can be cut by a command.
-    if original and not text.startswith(WEB_NOTE) and max(map(len, text.split("\n"))) < limit - NOTE_ROOM:
+    if original and not text.startswith(MARKUP_NOTE) and max(map(len, text.split("\n"))) < limit - NOTE_ROOM:
         if READING_NOTE.match(text):
             first_line -= 1
         return head_and_tail(text, limit, f"read {original} {_how_to_read(text, start, end, limit, first_line)}")
