@@ -9,11 +9,13 @@ import pytest
 
 from wolftools.base.documents.reading import read_document
 from wolftools.base.editing import update_file
+from wolftools.base.errors import InputError
 from wolftools.base.files import append_text
 from wolftools.base.scripts import command_line
 from wolftools.memory.formats.episodes import parse_episodes
 from wolftools.memory.formats.todo_file import parse_items
 from wolftools.plugins.filesystem import _text_of
+from wolftools.records.pipe import read_records, starts_with_record
 
 windows_encodings = pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 
@@ -71,3 +73,16 @@ def test_a_saved_message_is_decoded_and_its_source_can_be_had(mark):
         "It costs 950 €.",
     ]
     assert _text_of(Path("a.eml"), data, by_line=True)[1] == message.as_string()
+
+
+def test_a_record_with_a_quoted_mark_is_refused_and_not_taken_for_text():
+    line = '{"wolf": "1", "type": "request", "message": "hi", "guest": true}\n'
+    assert starts_with_record(iter([line]))[0]
+    assert 'an object with "wolf": 1' in str(next(read_records([line], "given")))
+
+
+def test_a_list_of_records_is_refused_and_any_other_list_is_text():
+    with pytest.raises(InputError, match="list of records"):
+        starts_with_record(iter(["[\n", "  {\n", '    "wolf": 1,\n']))
+    lines = ["[\n", "  {\n", '    "fox": 1\n']
+    assert starts_with_record(iter(lines)) == (False, lines)

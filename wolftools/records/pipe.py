@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import Any
 
 from wolftools.base import limits
@@ -13,6 +14,7 @@ VERSION = 1
 PASSED_THROUGH = ("workspace", "session", "meta")
 _STRING = lazy_regex(r'"(?>(?:[^"\\]++|\\.)*)"?')
 _LOOKS_MARKED = lazy_regex(r'"wolf"\s*:\s*\d|\A\s*\{\s*"wolf"(?!\s*:\s*["\[{])')
+_LIST_OF_RECORDS = lazy_regex(r'\s*\[\s*\{\s*"wolf"\s*:\s*\d')
 _EXIT_STATUSES = {0: ("ok", "success", "succeeded", "skipped"), 3: ("pending", "limit", "denied", "blocked")}
 
 
@@ -45,10 +47,16 @@ def starts_with_record(lines: Iterator[str]) -> tuple[bool, list[str]]:
             yield line
 
     _, first = next(_values(noting()), (0, ""))
+    if first.lstrip().startswith("["):
+        seen.extend(islice(lines, 2))  # Far enough to reach the first key of what `jq -s` prints.
+        if _LIST_OF_RECORDS.match("".join(seen)):
+            raise InputError("the input is a list of records; give one to a line, as jq -c '.[]' does, or add --raw")
     if not first.lstrip().startswith("{"):
         return False, seen
     try:
-        return type(json.loads(first).get("wolf")) is int, seen
+        # Taken for text, a guest's request with a mistyped mark would be answered as the owner's.
+        mark = json.loads(first).get("wolf")
+        return type(mark) is int or str(mark) in (f"{VERSION}", f"{VERSION}.0"), seen
     except (ValueError, RecursionError):
         return bool(_LOOKS_MARKED.search(first)), seen
 
@@ -62,8 +70,9 @@ def read_records(lines: Iterable[str], source: str) -> Iterator[Json | InputErro
 
 
 def _record(text: str, source: str) -> Json:
-    record = parse_json(text, source)
-    if not isinstance(record, dict) or "wolf" not in record or not isinstance(record.get("type"), str):
+    value = parse_json(text, source)
+    record: Json = value if isinstance(value, dict) else {}
+    if not isinstance(record.get("wolf"), int | float) or not isinstance(record.get("type"), str):
         raise InputError(f'{source}: a record is an object with "wolf": 1 and a "type"; see wolf-records(5)')
     if record["wolf"] != VERSION:
         raise InputError(f"{source}: only records of version {VERSION} can be read; upgrade wolftools")
