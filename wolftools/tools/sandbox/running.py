@@ -15,7 +15,7 @@ from wolftools.base.errors import WolfError
 from wolftools.base.jsontext import Json
 from wolftools.base.paths import one_look, real
 from wolftools.base.remade import is_remade
-from wolftools.base.text import some_of
+from wolftools.base.text import head_and_tail, some_of
 from wolftools.tools.gate.environment import harmless_variables
 from wolftools.tools.gate.protected import SecretFiles
 from wolftools.tools.gate.shell_syntax import ShellLine
@@ -39,16 +39,17 @@ if TYPE_CHECKING:
     from wolftools.tools.sandbox.proxy import Proxy
 
 MAX_PATHS_EXPLAINED = 200
+MAX_SEARCHED_CHARACTERS = 50_000  # At each end of an output. The model is not shown the middle of a longer one.
 
+# For text in lower case, which is searched several times as fast as with IGNORECASE.
 _REFUSAL = re.compile(
     r"read-only file ?system|permission denied|operation not permitted|resource busy|network is unreachable"
     r"|could ?n.t (?:resolve|connect)|name resolution|name or service not known|connection refused|failed to connect"
     r"|can only add regular files|unsupported file type|gpg failed|readonly database|unable to open database"
-    r"|\bE(?:ROFS|ACCES|NOTFOUND|AI_AGAIN|CONNREFUSED)\b",
-    re.IGNORECASE,
+    r"|e(?<!\we)(?:rofs|acces|notfound|ai_again|connrefused)\b"
 )
 _LOOPBACK = re.compile(r"\blocalhost\b|\b127\.0\.0\.1\b|\b0\.0\.0\.0\b|\[::1\]")
-_MISSING = re.compile(r"no such file|not found|does not exist|\bENOENT\b|can(?:no|')t open", re.IGNORECASE)
+_MISSING = re.compile(r"no such file|not found|does not exist|enoent\b|can(?:no|')t open")
 _DENIED = re.compile(r"([^\s'\":]+)['\"]?: Permission denied")
 _SEEING_THE_MACHINE = {"ps", "pgrep", "pidof", "top", "lsof", "ss", "netstat", "ip", "ifconfig", "who", "mount"}
 _OWNERS_PROXY = ("http_proxy", "all_proxy")
@@ -216,9 +217,12 @@ class Sandbox:
             way_out = f"; {ASK_FOR_MORE}" if self._plan.automatic else ""
             notes.append(f"the sandbox set aside {names} as *{SET_ASIDE}: it needs approval{way_out}")
         if self._plan.automatic:
-            notes += self._what_was_hidden(line.text, output, failed)
-            unreached = self._what_was_unreachable(line, output, failed)
-            notes += unreached or self._what_was_refused(line, output, only_looks)
+            said = head_and_tail(output, 2 * MAX_SEARCHED_CHARACTERS, "").lower()
+            refused = bool(_REFUSAL.search(said))
+            complained = failed or refused or bool(_MISSING.search(said))
+            notes += self._what_was_hidden(line.text, output[-4000:] if complained else "", failed)
+            unreached = self._what_was_unreachable(line, said, failed or refused)
+            notes += unreached or self._what_was_refused(line, refused, only_looks)
         for staged in self._staged:
             if staged.left_out:
                 notes.append(
@@ -227,11 +231,11 @@ class Sandbox:
                 )
         return "".join(f"\n[{note}]" for note in notes)
 
-    def _what_was_unreachable(self, line: ShellLine, output: str, failed: bool) -> list[str]:
+    def _what_was_unreachable(self, line: ShellLine, said: str, failed: bool) -> list[str]:
         notes = [f"{refusal}; or {ASK_FOR_MORE}" for refusal in self._proxy.refusals] if self._proxy else []
         # With -s, and in a pipe, curl fails without a word.
-        may_have_failed = failed or not output.strip() or _REFUSAL.search(output)
-        could_not_write = "read-only file system" in output.lower()
+        may_have_failed = failed or not said.strip()
+        could_not_write = "read-only file system" in said
         if self._loopback and may_have_failed and not could_not_write and _LOOPBACK.search(line.text):
             notes.append(
                 "in the sandbox, localhost is the project's own, with only the servers that its confined commands have "
@@ -239,11 +243,10 @@ class Sandbox:
             )
         return notes
 
-    def _what_was_hidden(self, command: str, output: str, failed: bool) -> list[str]:
+    def _what_was_hidden(self, command: str, complaints: str, failed: bool) -> list[str]:
         home, unsearched = self._survey.home, self._survey.unsearched
         looked_in = [folder for folder in unsearched if any(map(folder.is_relative_to, self._plan.searched))]
         missed: list[Path] = []
-        complaints = output[-4000:] if failed or _MISSING.search(output) or _REFUSAL.search(output) else ""
         said = re.findall(rf"(?:~|\$HOME|{re.escape(str(home))}|\.\.)/[^\s'\"`:;,()]+", f"{command}\n{complaints}")
         for name in list(dict.fromkeys(said))[:MAX_PATHS_EXPLAINED]:
             path = real(Path(self._plan.cwd, os.path.expanduser(name.replace("$HOME", "~"))))
@@ -265,7 +268,7 @@ class Sandbox:
                 "The owner can open a hidden entry of the home folder for good, in confinement.paths"
             )
         wanted = re.findall(r"\$\{?(\w+)", command)
-        wanted += re.findall(r"\b[A-Z]+_[A-Z\d_]+\b", output[-4000:]) if failed else []
+        wanted += re.findall(r"\b[A-Z]+_[A-Z\d_]+\b", complaints) if failed else []
         given = harmless_variables(self._workspace, os.environ)
         if withheld := [name for name in dict.fromkeys(wanted) if name in os.environ and name not in given]:
             notes.append(
@@ -274,9 +277,9 @@ class Sandbox:
             )
         return notes
 
-    def _what_was_refused(self, line: ShellLine, output: str, only_looks: bool) -> list[str]:
+    def _what_was_refused(self, line: ShellLine, refused: bool, only_looks: bool) -> list[str]:
         notes = []
-        if _REFUSAL.search(output) and not only_looks:
+        if refused and not only_looks:
             places = "the project less .git and AGENTS.md, " if self._plan.changes_project else ""
             if places and self._plan.background:
                 places = "the project's ignored files and folders that exist (since it runs in the background), "
