@@ -1,10 +1,9 @@
 """CPU time and memory at ten times a size, over those at that size. Ten is proportional; start-up makes it less."""
 
 import json
-import resource
 from datetime import date, timedelta
 
-from harness import fresh_home, megabytes, report
+from harness import cpu_and_megabytes, fresh_home, report
 from support.model_server import ModelServer
 
 
@@ -79,20 +78,12 @@ SIZES = {
 }
 
 
-def cpu_seconds():
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
-
-
 def measure(prepare, size):
     """The first run, with nothing cached."""
     with fresh_home() as home, ModelServer() as server:
         server.default = "Done."
         home.configure(model="lab/test", providers={"lab": server.provider("openai")})
-        script = prepare(home, size)
-        before = cpu_seconds()
-        peak = megabytes(home, script)
-        return cpu_seconds() - before, peak
+        return cpu_and_megabytes(home, prepare(home, size))
 
 
 if __name__ == "__main__":

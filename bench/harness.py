@@ -1,6 +1,7 @@
 """What the benchmarks share: a throwaway home, and commands timed in turn so that load hits all alike."""
 
 import os
+import resource
 import subprocess
 import sys
 import tempfile
@@ -28,7 +29,7 @@ class Timing:
 @contextmanager
 def fresh_home() -> Iterator[Home]:
     """A home folder with a default workspace, but for embeddings: "auto" would depend on the extras installed."""
-    with tempfile.TemporaryDirectory() as folder, Home(Path(folder)) as home:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder, Home(Path(folder)) as home:
         home.run("wolf-init")
         home.configure(ras={"semantic": False})
         yield home
@@ -49,6 +50,14 @@ def megabytes(home: Home, script: str) -> float:
     )
     peak = int(_run(home, [sys.executable, "-S", "-c", probe, f"{{ {script}; }}"]))
     return peak / (1024 * 1024 if sys.platform == "darwin" else 1024)
+
+
+def cpu_and_megabytes(home: Home, script: str) -> tuple[float, float]:
+    """Of one run. The seconds of a process that nothing waits for are not counted."""
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    peak = megabytes(home, script)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime, peak
 
 
 def compare(scripts: dict[str, tuple[Home, str]], rounds: int = 21) -> dict[str, Timing]:
