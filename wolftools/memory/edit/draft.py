@@ -13,6 +13,8 @@ from wolftools.base.replacing import resaved
 from wolftools.memory.formats.entries import encodable
 from wolftools.workspace.paths import Workspace
 
+_UNDO_LATER = "undo the later change first, or edit the file"
+
 
 class Edit(Struct, frozen=True):
     path: str  # Relative to the workspace.
@@ -77,7 +79,7 @@ class Draft:
             raise InputError(f"{edit.path}: the log names a file that is no part of memory; correct the log")
         if edit.whole:
             if _said(self.lines(path)) not in ([], _said(edit.added), _said(edit.removed)):
-                raise WolfError(f"{path}: it has changed since; undo the later change first, or edit the file")
+                raise WolfError(f"{path}: it has changed since; {_UNDO_LATER}", code="conflict")
             self.put(path, edit.removed)
             return True
         lines, place, missing = self.lines(path), edit.line, 0
@@ -88,7 +90,7 @@ class Draft:
             elif not _still_needed(lines, nearest := min(found, key=lambda number: abs(number - place))):
                 place = _remove_line(lines, nearest)
         if missing and edit.removed:
-            raise WolfError(f"{path}: that text has changed since; undo the later change first, or edit the file")
+            raise WolfError(f"{path}: that text has changed since; {_UNDO_LATER}", code="conflict")
         lines[place:place] = edit.removed
         self.put(path, lines)
         return not missing

@@ -146,7 +146,7 @@ def _draft_undo(draft: Draft, change_id: str | None, source: str) -> tuple[Chang
     target = _undoable(changes(workspace), change_id)
     edits = _from_trash(workspace, target.id) if target.action == "forget" else target.edits
     if not edits:
-        raise WolfError(f"the text of change {target.id} was forgotten, so it cannot be undone")
+        raise WolfError(f"the text of change {target.id} was forgotten, so it cannot be undone", code="conflict")
     names = {edit.path for edit in edits if target.action == "forget"}
     untouched = {name for name in names if _never_made(draft, edits, name)}
     left = set()
@@ -171,13 +171,13 @@ def _undoable(history: list[Change], change_id: str | None) -> Change:
             if change.id not in undone and not change.undoes and (change.edits or change.action == "forget")
         ]
         if not standing:
-            raise WolfError("there is nothing to undo")
+            raise WolfError("there is nothing to undo", code="conflict")
         return standing[-1]
     target = next((change for change in history if change.id == change_id), None)
     if not target:
-        raise InputError(f"there is no change {change_id[:40]!r}; wolf-memory log lists them")
+        raise InputError(f"there is no change {change_id[:40]!r}; wolf-memory log lists them", code="not_found")
     if target.id in undone:
-        raise WolfError(f"change {target.id} is already undone")
+        raise WolfError(f"change {target.id} is already undone", code="conflict")
     return target
 
 
@@ -201,7 +201,8 @@ def _from_trash(workspace: Workspace, change_id: str) -> list[Edit]:
     try:
         stored = json.loads(zlib.decompress(path.read_bytes()))
     except (FileNotFoundError, zlib.error):
-        raise WolfError(f"what change {change_id} forgot is gone for good, so it cannot be undone") from None
+        problem = f"what change {change_id} forgot is gone for good, so it cannot be undone"
+        raise WolfError(problem, code="conflict") from None
     return checked(stored, _Trashed, path).edits
 
 

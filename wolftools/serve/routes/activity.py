@@ -1,7 +1,7 @@
 """What the agent remembers, the prompts that it sent, what it does on its own, and what it all costs."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path
@@ -132,26 +132,14 @@ def change(call: ApiRequest) -> Json:
 
 
 def preview_undo(call: ApiRequest) -> Json:
-    with _refusals():
-        return _record(call.workspace, journal.preview_undo(call.workspace, call.name), False)
+    return _record(call.workspace, journal.preview_undo(call.workspace, call.name), False)
 
 
 def undo(call: ApiRequest) -> Json:
     left = call.body_as(Undoing).left
     leaving = None if left is None else [call.workspace.relative(Path(path)) for path in left]
-    with _refusals():
-        change = journal.undo(call.workspace, None if call.name == "last" else call.name, leaving=leaving)
+    change = journal.undo(call.workspace, None if call.name == "last" else call.name, leaving=leaving)
     return _record(call.workspace, change, False)
-
-
-@contextmanager
-def _refusals() -> Iterator[None]:
-    try:
-        yield
-    except WolfError as error:
-        if error.code in ("io", "changed"):
-            raise
-        raise WolfError(str(error), code="not_found" if isinstance(error, InputError) else "conflict") from None
 
 
 def forget_fact(call: ApiRequest) -> Json:
