@@ -47,6 +47,7 @@ def test_a_draft_or_a_failed_message_stays_with_its_tab_and_its_session(page, wo
     model.script(Failure(401, "bad key"))
     box.press("Enter")
     expect(page.locator(".unsent")).to_contain_text("bad key")
+    expect(page.locator(".unsent")).to_contain_text("in the config (wolf-config changes it)")
     wolf.run("wolf", "-s", address.rpartition("/")[2], "/retry")
     expect(page.locator(".unsent")).to_have_count(0)
 
@@ -118,6 +119,12 @@ def test_a_late_answer_is_not_shown_as_given_and_a_failure_is_carried_on(page, d
     wolf.configure(limits={"daily_tokens": 1})
     say(page, "more")
     expect(page.locator(".trouble").get_by_role("link", name="Settings")).to_be_visible()
+    wolf.run("wolf-job", "run", "-n", "Compare the quotes", status=None)
+    press(page, "Inbox", "link")
+    expect(page.locator(".message").first).to_contain_text("raise “Tokens in a day” in Settings, or wait")
+    press(page, "Activity", "link")
+    page.get_by_label("Jobs").locator("summary").click()
+    expect(page.locator(".facts")).to_contain_text("raise “Tokens in a day” in Settings, or wait")
 
 
 def test_what_wakes_a_session_is_not_shown_as_the_owners_words(page, daemon, model):

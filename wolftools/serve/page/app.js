@@ -1,6 +1,6 @@
 // The frame around the views: it shows the one that the address names.
 
-import { advised } from "./chat/advice.js";
+import { advised } from "./lib/advice.js";
 import * as api from "./lib/api.js";
 import { toast } from "./lib/dialogs.js";
 import { h, hasKeyboard } from "./lib/dom.js";
@@ -49,7 +49,7 @@ async function showView() {
     if (!signal.aborted) show(name, view);
   } catch (error) {
     if (signal.aborted) return;
-    show(name, h("p.problem.centred", error.message));
+    show(name, h("p.problem.centred", advised(error.message)));
     if (error.status === 0) onPulse(showView, signal);
   }
 }

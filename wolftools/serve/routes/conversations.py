@@ -19,6 +19,7 @@ from wolftools.records.pipe import new_record
 from wolftools.records.plans import PLAN_TOOL, checklist, is_planning, planning
 from wolftools.serve.exchange import MAX_LISTED, ApiRequest
 from wolftools.sessions.incoming import SteeringQueue, take_notices_if_idle, waiting_notices
+from wolftools.sessions.listing import describe
 from wolftools.sessions.session import Session
 from wolftools.tools.approvals import answer_at, claims, close_dead_claims, list_pending, recorded_answers
 from wolftools.tools.checkpoints.store import database_file
@@ -61,6 +62,7 @@ def state(call: ApiRequest) -> Json:
     return new_record(
         "conversation",
         session=session.name,
+        summary=describe(session) if session.file.exists() else None,
         folder=str(_folder(session)),
         home=str(Path.home()),
         busy=is_recording or bool(turns),

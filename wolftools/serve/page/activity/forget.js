@@ -27,7 +27,7 @@ async function confirmForgetting(text, { removed, copies, stamp }, showRest = sh
   const places = [...new Set(copies.map(({ what }) => what))];
   const detail = [
     h("ul.going", removed.map((one) => h("li", h("p", clip(one.text, 300)), h("small", relative(one.source))))),
-    places.length && h("small", `It is no longer recalled, but a copy stays in: ${places.join("; ")}.`),
+    places.length && h("small", `It will no longer be recalled, but a copy stays in: ${places.join("; ")}.`),
   ];
   const question = removed.length === 1 ? "Forget this?" : `Forget these ${count(removed.length)}?`;
   if (!(await confirm(question, detail, "Forget"))) return;

@@ -1,5 +1,6 @@
 // What the agent does on its own: heartbeats, jobs and workflows.
 
+import { advised } from "../lib/advice.js";
 import * as api from "../lib/api.js";
 import { confirm } from "../lib/dialogs.js";
 import { empty, h } from "../lib/dom.js";
@@ -27,7 +28,7 @@ export async function heartbeats() {
   const showNotices = redrawing(notices, ({ driver, problems }) => [
     !driver &&
       h("p.warning", "No timer is running, so nothing here will fire. Run ", h("code", "wolf-service install"), "."),
-    problems.map((problem) => h("p.warning", problem)),
+    problems.map((problem) => h("p.warning", advised(problem))),
   ]);
   let [service, askedAt] = [null, -Infinity];
 
@@ -54,7 +55,7 @@ function heartbeat({ name, schedule, next, status: state, text, line, result, dr
     state: state && runStatus(state),
     body: () => [
       text && h("pre", text),
-      result && h("p.plain", `Last result: ${result}`),
+      result && h("p.plain", "Last result: ", advised(result)),
       line && h("a", { href: fileLink(HEARTBEAT_FILE, line, { has: name }) }, `heartbeat.md:${line}`),
     ],
   };
@@ -95,7 +96,7 @@ async function jobDetails(run) {
     h(
       "dl.facts",
       fact("Task", task),
-      reason && fact("Ended", reason),
+      reason && fact("Ended", advised(reason)),
       run.status === "pending" && fact("Waits for", h("a", { href: link("inbox") }, "your approval")),
       plan.length && fact("Plan", h("ul.steps", plan.map(step))),
       until && fact("Check", h("code", visible(until)), checked, check?.output && h("pre", check.output)),
@@ -115,7 +116,7 @@ export const workflowRuns = () =>
 
 function workflowRun({ workflow, event, started, status: state, steps, error, output, path }) {
   const step = ({ name, status: ending, error: why, result }) => [
-    h("li", h("span", name, why && `: ${why}`), status(ending)),
+    h("li", h("span", name, why && [": ", advised(why)]), status(ending)),
     why && typeof result === "string" && result.trim() && !output.includes(result.trim()) && h("pre", result),
   ];
   const lastWords = error && output.trim().split("\n").pop();
@@ -125,7 +126,7 @@ function workflowRun({ workflow, event, started, status: state, steps, error, ou
     state: status(state),
     body: () => [
       h("ul.steps", steps.map(step)),
-      error && h("p.problem", relative(error)),
+      error && h("p.problem", advised(error)),
       output && h("pre", output),
       h("a", { href: fileLink(path) }, relative(path)),
     ],

@@ -1,5 +1,6 @@
 // One conversation, kept in step with its log, whichever process writes that.
 
+import { advised } from "../lib/advice.js";
 import * as api from "../lib/api.js";
 import { confirm } from "../lib/dialogs.js";
 import { button, empty, fill, h, reconcile } from "../lib/dom.js";
@@ -9,7 +10,6 @@ import { link } from "../lib/routes.js";
 import { status } from "../lib/status.js";
 import { followingEnd, keepingSelection } from "../lib/steady.js";
 import { STREAM, turnRecords } from "../lib/stream.js";
-import { advised } from "./advice.js";
 import { isFrom, said } from "./entries.js";
 import { liveText } from "./live.js";
 import * as outgoing from "./outgoing.js";
@@ -56,13 +56,11 @@ export class Conversation {
   async load() {
     const [delivered, handOver] = [outgoing.delivered(this.session), this.live.handOver()];
     const pulse = await api.get(api.path`pulse?session=${this.session}`); // First, so that no later change is missed.
-    const [state, sessions] = await Promise.all(
-      [api.path`conversations/${this.session}?limit=${this.limit}`, "sessions"].map(api.get),
-    );
+    const state = await api.get(api.path`conversations/${this.session}?limit=${this.limit}`);
     const replies = await renderReplies(state.entries, this.rendered);
     if (this.signal.aborted) return;
     for (const reply of await outgoing.account(delivered, state)) this.showCommand(reply);
-    [this.state, this.seen] = [{ ...state, sessions }, fingerprint(pulse)];
+    [this.state, this.seen] = [state, fingerprint(pulse)];
     keepingSelection(() => {
       for (const [id, element] of handOver(replies)) this.rendered.set(id, element);
       this.draw();

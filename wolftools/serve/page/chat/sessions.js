@@ -3,6 +3,7 @@
 import * as api from "../lib/api.js";
 import { confirm, prompt, toast } from "../lib/dialogs.js";
 import { button, h, listLink, reconcile } from "../lib/dom.js";
+import { follow } from "../lib/follow.js";
 import { clip, when } from "../lib/format.js";
 import { go, link } from "../lib/routes.js";
 import { rest } from "../lib/steady.js";
@@ -13,14 +14,25 @@ import * as outgoing from "./outgoing.js";
 const AFTER_UNDO_MILLISECONDS = 2000;
 const MADE_UP_NAME = /^\d{8}-\d{6}-\w{4}$/;
 
+const latestFirst = (one, other) => Date.parse(other.updated) - Date.parse(one.updated);
+
 export const titleOf = ({ session, title }) => title || (MADE_UP_NAME.test(session) ? "New session" : session);
 
-export function sessionList(current) {
+/** Listing every session is slow, so a turn does not wait for it: `update` takes the current one's summary. */
+export function sessionList(current, signal) {
   const entries = h("div.entries");
   const start = async () => go(link("chat", (await api.post("sessions")).session));
+  let [sessions, own, loadedAt] = [[], null, null];
 
-  function update(sessions) {
-    const listed = sessions.filter(({ session }) => session === current || !session.startsWith("job:"));
+  async function load() {
+    sessions = await api.get("sessions");
+    update(own);
+  }
+
+  function update(summary) {
+    own = summary;
+    const others = sessions.filter(({ session }) => session !== current && !session.startsWith("job:"));
+    const listed = [own, ...others].filter(Boolean).sort(latestFirst);
     const [unsent, drafted] = [outgoing.sessionsWithUnsent(), sessionsWithDrafts()];
     for (const session of ["main", ...unsent, ...drafted, current]) {
       if (!listed.some((other) => other.session === session)) listed.unshift({ session });
@@ -40,7 +52,12 @@ export function sessionList(current) {
     );
   }
 
-  return { element: h("aside", { ariaLabel: "Sessions" }, button("button", "New session", start), entries), update };
+  follow(signal, async ({ stamp }) => {
+    if (stamp !== loadedAt || sessions.some(({ busy }) => busy)) await load(); // A killed turn changes no stamp.
+    loadedAt = stamp;
+  });
+  const element = h("aside", { ariaLabel: "Sessions" }, button("button", "New session", start), entries);
+  return { element, load, update };
 }
 
 export async function undoLastTurn(conversation, pressed) {
@@ -70,7 +87,7 @@ export async function undoLastTurn(conversation, pressed) {
 /** Only the title changes, so that scripts and schedules that name the session still find it. */
 export function renameSession(conversation, shown) {
   const retitle = (title) => api.post(`${conversation.path}/rename`, { title }).then(() => conversation.refresh());
-  const before = conversation.state.sessions.find(({ session }) => session === conversation.session).tags.title ?? "";
+  const before = conversation.state.summary.tags.title ?? "";
   return prompt("Title of this session", shown, "Rename", async (title) => {
     await retitle(title);
     toast(`Renamed to “${clip(title)}”.`, "Undo", () => retitle(before));
@@ -80,7 +97,7 @@ export function renameSession(conversation, shown) {
 /** What this tab has not sent goes with it, and comes back with it. */
 export async function deleteSession(conversation, box, title) {
   const { session, path, leaf, state } = conversation;
-  const [unsent, hasLog] = [outgoing.outgoingOf(session), state.sessions.some((other) => other.session === session)];
+  const [unsent, hasLog] = [outgoing.outgoingOf(session), Boolean(state.summary)];
   const detail = [
     hasLog && "wolf-session restore brings it back within 30 days. What memory holds of it stays. ",
     (unsent.length || sessionsWithDrafts().includes(session)) && "What you have not sent in it goes too.",

@@ -1,11 +1,11 @@
 // A conversation's recorded entries, as rows for `reconcile`.
 
+import { advised } from "../lib/advice.js";
 import { button, h } from "../lib/dom.js";
 import { money, plural, visible, when } from "../lib/format.js";
 import { render } from "../lib/markdown.js";
 import { link, relative } from "../lib/routes.js";
 import { status } from "../lib/status.js";
-import { advised } from "./advice.js";
 import { changesRow } from "./changes.js";
 import { attachedTo, blocks, callsOf, isFrom, isUnfinished, said } from "./entries.js";
 

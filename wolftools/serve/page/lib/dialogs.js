@@ -1,5 +1,6 @@
 // Telling the owner what happened, and asking before something is lost.
 
+import { advised } from "./advice.js";
 import { button, fill, h } from "./dom.js";
 import { keepTyping } from "./kept.js";
 import { holding } from "./steady.js";
@@ -41,7 +42,7 @@ function ask(question, body, label, selector, use) {
       await holding(submit, async () => use?.());
       dialog.close("yes");
     } catch (error) {
-      problem.textContent = error.message;
+      fill(problem, advised(error.message));
     }
   }
   const actions = h(

@@ -7,15 +7,15 @@ const LEAST_MILLISECONDS = 1500;
 const MOST_MILLISECONDS = 20_000;
 const REST_FACTOR = 10; // What is slow to answer is asked less often.
 
-/** Calls `refresh` now and then, while the view is on show and the daemon answers. */
+/** Calls `refresh(pulse)` now and then, while the view is on show and the daemon answers. */
 export function follow(signal, refresh) {
   let due = performance.now() + LEAST_MILLISECONDS;
-  onPulse(async () => {
+  onPulse(async (pulse) => {
     const start = performance.now();
     if (start < due) return;
     due = Infinity;
     try {
-      await refresh();
+      await refresh(pulse);
     } catch (error) {
       if (error.status === undefined) throw error; // The pulse tells of a daemon that is away.
     } finally {

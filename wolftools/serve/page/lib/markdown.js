@@ -15,7 +15,8 @@ export async function render(texts, base = "") {
   const size = texts.reduce((sum, text) => sum + text.length, 0);
   if (size > BATCH_CHARACTERS) {
     if (texts.length === 1) return [h("pre", texts[0])];
-    return (await Promise.all(texts.map((text) => render([text], base)))).flat();
+    const half = Math.ceil(texts.length / 2);
+    return (await Promise.all([render(texts.slice(0, half), base), render(texts.slice(half), base)])).flat();
   }
   const { html } = await api.post("markdown", { texts });
   return html.map((markup) => {
@@ -24,6 +25,22 @@ export async function render(texts, base = "") {
     for (const code of element.querySelectorAll("pre")) offerCopy(code);
     return element;
   });
+}
+
+let batch = null;
+
+/** The texts that are asked for in one go share a request. */
+export async function renderWithOthers(text) {
+  if (!batch) {
+    const texts = [];
+    const elements = Promise.resolve().then(() => {
+      batch = null;
+      return render(texts);
+    });
+    batch = { texts, elements };
+  }
+  const index = batch.texts.push(text) - 1;
+  return (await batch.elements)[index];
 }
 
 function offerCopy(code) {

@@ -4,7 +4,8 @@ import { costChart } from "../activity/cost.js";
 import { askWhatToForget } from "../activity/forget.js";
 import { memoryChanges, openItems } from "../activity/memory.js";
 import { heartbeats, jobs, workflowRuns } from "../activity/runs.js";
-import { button, h } from "../lib/dom.js";
+import { advised } from "../lib/advice.js";
+import { button, fill, h } from "../lib/dom.js";
 import { follow } from "../lib/follow.js";
 
 export async function activityView(route, signal) {
@@ -30,9 +31,9 @@ async function card(signal, title, start, control) {
     try {
       if (content) await content.refresh();
       else element.append((content = await start()).element);
-      problem.textContent = "";
+      fill(problem);
     } catch (error) {
-      problem.textContent = error.message;
+      fill(problem, advised(error.message));
     }
   }
 

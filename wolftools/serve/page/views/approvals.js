@@ -1,6 +1,7 @@
 // The calls that wait for the owner, each shown exactly as it would run.
 // A card keeps its place: a new one joins at the far end, and a settled one stays while the pointer is near.
 
+import { advisedKeepingPaths } from "../lib/advice.js";
 import * as api from "../lib/api.js";
 import { toast } from "../lib/dialogs.js";
 import { button, diff, h } from "../lib/dom.js";
@@ -134,7 +135,7 @@ function draw({ tool, reason, rule, session, tainted, choices, preview, cwd, hos
     h("span.ending", { role: "status" }),
     h(
       "p.muted",
-      visible(reason),
+      advisedKeepingPaths(visible(reason)),
       isElsewhere && !preview.startsWith("--- ") && [" · in ", h("code", visible(cwd))],
       isElsewhere && [" · from the session ", h("a", { href: link("chat", session) }, session)],
     ),

@@ -18,7 +18,7 @@ export async function chatView(route, signal) {
   sessionStorage.setItem(LAST_SESSION, session);
   if (!route.name && !signal.aborted) history.replaceState(null, "", link("chat", session));
   const [commands, macros] = await Promise.all(["commands", "macros"].map(api.get));
-  const [sessions, title, folder] = [sessionList(session), h("h1"), h("small.works-in")];
+  const [sessions, title, folder] = [sessionList(session, signal), h("h1"), h("small.works-in")];
   const showBusy = () => box.setBusy(conversation.state.busy, work.hasJobs());
   const work = progress(session, showBusy);
   const box = composer(session, [...commands, ...macros], {
@@ -37,12 +37,11 @@ export async function chatView(route, signal) {
   const conversation = new Conversation(session, commands, signal, {
     takeBack: box.insert,
     onDraw(state) {
-      const record = state.sessions.find((other) => other.session === session);
-      title.textContent = titleOf(record ?? { session });
+      title.textContent = titleOf(state.summary ?? { session });
       const short = state.folder.startsWith(`${state.home}/`) ? state.folder.replace(state.home, "~") : state.folder;
       fill(folder, h("bdi", { title: `Its tools work in ${state.folder}` }, short));
-      for (const action of ofLog) action.disabled = !record;
-      sessions.update(state.sessions);
+      for (const action of ofLog) action.disabled = !state.summary;
+      sessions.update(state.summary);
       approvals.update(state.approvals);
       const others = state.other_approvals;
       fill(elsewhere, others && h("a", { href: link("inbox") }, `${plural(others, "other approval")} in the inbox`));
@@ -52,7 +51,7 @@ export async function chatView(route, signal) {
     },
   });
   conversation.column.append(elsewhere, approvals.element); // Last, where nothing that arrives can move a card.
-  await conversation.refresh();
+  await Promise.all([conversation.refresh(), sessions.load()]);
   onPulse((pulse) => {
     conversation.check(pulse);
     if (conversation.state.busy || work.hasJobs()) work.loadJobs();

@@ -1,10 +1,11 @@
 // Inbox: the approvals and the messages that wait. A message counts as read once it has been on the screen.
 
+import { advised, adviseIn } from "../lib/advice.js";
 import * as api from "../lib/api.js";
 import { empty, fill, h } from "../lib/dom.js";
 import { follow, redrawing } from "../lib/follow.js";
 import { when } from "../lib/format.js";
-import { render } from "../lib/markdown.js";
+import { renderWithOthers } from "../lib/markdown.js";
 import { MOST_LISTED, pagedList } from "../lib/paged.js";
 import { patch } from "../lib/patch.js";
 import { onPulse } from "../lib/pulse.js";
@@ -39,8 +40,9 @@ export async function inboxView(route, signal) {
       unread.append(noticeReading(arrived.get(record.id).element, record.id));
     }
     await earlier.refresh();
+    const byId = new Map([...read, ...messages].map((record) => [record.id, record]));
     for (const [id, card] of arrived) {
-      const now = [...messages, ...read].find((record) => record.id === id);
+      const now = byId.get(id);
       card.update(now && readHere.has(id) ? { ...now, status: "waiting" } : now);
     }
     earlierTitle.hidden = earlier.isEmpty();
@@ -67,7 +69,7 @@ function message(record) {
   const showEnding = redrawing(ending, ({ files = [], to = "", error, isGone }) => [
     files.map((path) => h("p", h("a.attachment", { href: fileLink(path) }, path.split("/").pop()))),
     to.includes(":") && h("p", h("small", `Not yet sent to ${to}`)),
-    error && !error.startsWith(NO_CHANNEL) && h("small", `It could not be sent: ${error}`),
+    error && !error.startsWith(NO_CHANNEL) && h("small", "It could not be sent: ", advised(error)),
     isGone && h("small", "It has left the inbox: it was sent, or discarded."),
   ]);
 
@@ -77,7 +79,7 @@ function message(record) {
   }
 
   async function drawMarkdown() {
-    fill(body, await render([text]));
+    fill(body, adviseIn(await renderWithOthers(text)));
     for (const code of body.querySelectorAll(".language-diff")) {
       code.parentElement.replaceWith(...patch(code.textContent.replace(/\n+$/, "")));
     }

@@ -1,15 +1,13 @@
 // Settings: the model, the time zone and the caps. A field shows what is saved, or says that it does not.
 
+import { advised, CAPS } from "../lib/advice.js";
 import * as api from "../lib/api.js";
 import { toast } from "../lib/dialogs.js";
-import { button, h } from "../lib/dom.js";
+import { button, fill, h } from "../lib/dom.js";
 import { follow } from "../lib/follow.js";
 import { kept } from "../lib/kept.js";
 import { fileLink } from "../lib/routes.js";
 import { signOut } from "./sign-in.js";
-
-const SPANS = { daily: "a day", job: "a job's run", turn: "a turn" };
-const UNITS = { cost: "Dollars", tokens: "Tokens" };
 
 const drafts = kept("setting"); // The text typed, and the saved text that it was typed over, by key.
 
@@ -19,9 +17,7 @@ export async function settingsView(route, signal) {
   const fields = [
     field("model", "Model", "PROVIDER/NAME", used.map(({ model }) => model).filter(Boolean)),
     field("timezone", "Time zone", "the machine's", Intl.supportedValuesOf("timeZone")),
-    ...Object.entries(SPANS).flatMap(([span, per]) =>
-      Object.entries(UNITS).map(([unit, name]) => field(`limits.${span}_${unit}`, `${name} in ${per}`, "no cap")),
-    ),
+    ...Object.entries(CAPS).map(([key, label]) => field(key, label, "no cap")),
   ];
   const unsaved = () => fields.filter(({ key }) => drafts.get(key));
   const save = h("button.primary", "Save");
@@ -49,7 +45,7 @@ export async function settingsView(route, signal) {
 
   function showProblem(message) {
     const named = fields.find(({ key }) => message.includes(`"${key}"`));
-    problem.textContent = named ? message.replace(`"${named.key}"`, named.label) : message;
+    fill(problem, advised(named ? message.replace(`"${named.key}"`, named.label) : message));
     for (const one of fields) one.input.ariaInvalid = one === named ? "true" : null;
     named?.input.focus();
   }
