@@ -1,6 +1,7 @@
 """The page, in a real headless Chromium."""
 
 import json
+import os
 import threading
 from datetime import timedelta
 
@@ -325,8 +326,20 @@ def test_long_lists_go_on_and_undoing_memory_moves_no_row(page, wolf):
     rows.nth(1).get_by_role("button").click()
     expect(page.get_by_role("dialog")).to_contain_text("edited since")
 
+    wolf.run("wolf-todo", "add", "refrigerator: mend it")
+    expect(page.get_by_label("Memory changes")).to_contain_text("To do: refrigerator: mend it")
+
+    for number in range(200):
+        os.utime(wolf.write(f"brain/hippocampus/notes/{number:03}.md", f"Old note {number}"), (number, number))
     visit(page, "files/brain/hippocampus/notes")
+    expect(page.locator("a.file")).to_have_count(200)
     expect(page.locator("a.file", has_text="Tile number 15 is mended")).to_be_visible()
+    press(page, "Show more")
+    page.locator("a.file").nth(216).click()
+    expect(page.locator(".bar h1")).to_have_text("Old note 0")
+    expect(page.locator("a.file")).to_have_count(217)
+    wolf.write("brain/hippocampus/notes/000.md", "Café, 100%")
+    expect(page.locator(".bar h1")).to_have_text("Café, 100%")
     page.get_by_label("Search").fill("loose slate")
     press(page, "3 more in this file")
     expect(page.locator("aside .entry")).to_have_count(8)

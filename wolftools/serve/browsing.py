@@ -30,6 +30,7 @@ from wolftools.workspace.trash import REMOVED_FILES, move
 
 MAX_NAME_BYTES = 255
 TITLE_CHARS = 80
+LONG_FOLDER = 200
 OPAQUE_SETTINGS = ("env", "headers")  # A key may stand in these under any name.
 
 _NOT_IN_A_NAME = re.compile("[\0\ud800-\udfff]")
@@ -80,10 +81,17 @@ class Files:
     def is_folder(self, name: str) -> bool:
         return os.path.isdir(self.root / name)
 
-    def listing(self, name: str) -> list[Json]:
-        """Folders first. What is protected is named, and nothing more."""
-        entries = [self._describe(path) for path in self.locate(name).iterdir()]
-        return sorted(entries, key=lambda entry: (not entry["folder"], entry["name"].casefold()))
+    def listing(self, name: str, limit: int | None = None) -> list[Json]:
+        """Folders first, and by name. What is protected is named, and nothing more.
+
+        With a `limit`, a long folder starts with what changed last, or that would be the part that is cut off.
+        """
+        folder = self.locate(name)
+        found = sorted(os.scandir(folder), key=lambda entry: entry.name.casefold())
+        if limit and len(found) > LONG_FOLDER:
+            found.sort(key=_changed_at, reverse=True)
+        found.sort(key=lambda entry: not os.path.isdir(entry))
+        return [self._describe(folder / entry.name) for entry in found[:limit]]
 
     def read(self, name: str) -> Content:
         """A file as it is, unless it holds keys: those are masked."""
@@ -231,6 +239,13 @@ class Files:
         if target.name.casefold() == "run.json" and within(target, real(self.workspace.jobs)):
             return "it holds what a job is allowed to do"
         return "it may hold keys" if self._secret_files.why(path) else None
+
+
+def _changed_at(entry: os.DirEntry[str]) -> float:
+    try:
+        return entry.stat(follow_symlinks=False).st_mtime
+    except FileNotFoundError:  # Removed just now.
+        return 0
 
 
 def _matches(header: str, etag: str) -> bool:

@@ -2,6 +2,7 @@
 
 from datetime import datetime
 from itertools import islice
+from urllib.parse import quote
 
 from msgspec import Struct
 from starlette.responses import Response
@@ -24,10 +25,12 @@ class Renaming(Struct):
 def read(call: ApiRequest) -> Response | list[Json]:
     files = Files(call.workspace)
     if files.is_folder(call.name):
-        return files.listing(call.name)
+        return files.listing(call.name, call.limit() if call.query("limit") else None)
     content = files.read(call.name)
     headers = {"ETag": content.etag, "Allow": "GET, PUT" if content.writable else "GET"}
     headers["Modified-At"] = f"{content.modified:.6f}"  # Last-Modified knows only seconds.
+    if title := files.title(files.root / call.name):
+        headers["Note-Title"] = quote(title)
     return Response(content.data, headers=headers, media_type=content.media_type)
 
 
@@ -69,7 +72,8 @@ def search(call: ApiRequest) -> list[Json]:
     files, query = Files(call.workspace), call.query("q")
     if query is None:
         return files.listing("")
-    return list(islice(search_files(files, query, call.query("file")), call.limit(100)))
+    with call.workspace.settings_held():  # Each file is masked.
+        return list(islice(search_files(files, query, call.query("file")), call.limit(100)))
 
 
 def markdown(call: ApiRequest) -> Json:

@@ -9,6 +9,7 @@ import { status } from "../lib/status.js";
 import { rows } from "./row.js";
 
 const TODO_FILE = "brain/hippocampus/todo.md";
+const NOTE_ID = /^[0-9a-z]{12,16}: /;
 
 export async function memoryChanges() {
   const load = (limit) => api.get(`changes?folded=1&limit=${limit}`);
@@ -18,7 +19,7 @@ export async function memoryChanges() {
 }
 
 function change({ summary, time, action, source, undone, edits, latest, left }, refresh) {
-  const title = summary.replace(/(^|: )[0-9a-z]{12,16}: /, "$1").replace(/^todo \w{8}:/, "To do:"); // Ids say nothing.
+  const title = summary.replace(NOTE_ID, "").replace(/^todo \w{8}:/, "To do:"); // Ids say nothing.
   const [label, done, opposite] = undone ? ["Redo", "Redid", "Undo"] : ["Undo", "Undid", "Redo"];
 
   async function turn() {

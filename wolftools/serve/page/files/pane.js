@@ -6,7 +6,7 @@ import { button, h } from "../lib/dom.js";
 import { follow } from "../lib/follow.js";
 import { bytes } from "../lib/format.js";
 import { render } from "../lib/markdown.js";
-import { go, link } from "../lib/routes.js";
+import { decoded, go, link } from "../lib/routes.js";
 import { drafts, editor, etagNow, textVersion } from "./editor.js";
 import { deleteFile, renameFile } from "./moving.js";
 import { targetLine } from "./target.js";
@@ -14,14 +14,14 @@ import { targetLine } from "./target.js";
 const LINES_AT_ONCE = 4000;
 
 /** `response` is the file's, or the error that came in its place. */
-export async function filePane(name, title, response, { query }, signal) {
+export async function filePane(name, response, { query }, signal) {
   const etagOf = (answer) => answer.headers?.get("etag");
-  let [pane, etag] = [await draw(name, title, response, query, signal), etagOf(response)];
+  let [pane, etag] = [await draw(name, response, query, signal), etagOf(response)];
   if (pane.querySelector(".editor")) return pane; // It follows the file by itself.
   follow(signal, async () => {
     if (etag === (await etagNow(name))) return;
     const now = await api.readFile(name);
-    const [fresh, top] = [await draw(name, title, now, query, signal), pane.querySelector(".scroller")?.scrollTop];
+    const [fresh, top] = [await draw(name, now, query, signal), pane.querySelector(".scroller")?.scrollTop];
     pane.replaceWith(fresh);
     fresh.querySelector(".scroller")?.scrollTo(0, top);
     [pane, etag] = [fresh, etagOf(now)];
@@ -29,10 +29,11 @@ export async function filePane(name, title, response, { query }, signal) {
   return pane;
 }
 
-async function draw(name, title, response, query, signal) {
+async function draw(name, response, query, signal) {
   const here = (more) => link("files", name, { q: query.get("q"), ...more });
   const [, folder, base] = name.match(/^(.*\/|)(.*)$/s);
   const back = h("a.button.quiet.phone-only", { href: link("files", folder) }, "Folder");
+  const title = decoded(response.headers?.get("note-title") ?? "") || drafts.get(name)?.title;
   const heading = h("h1", { title: name }, title ?? [h("span.folder", folder), base]);
   const pane = (controls, body) => h("section.pane", h("header.bar", heading, back, controls), body);
   const download = (blob) => h("a.button", { href: URL.createObjectURL(blob), download: base }, "Download");

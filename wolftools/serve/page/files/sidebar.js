@@ -2,8 +2,9 @@
 
 import * as api from "../lib/api.js";
 import { fill, h, listLink } from "../lib/dom.js";
-import { follow, redrawing } from "../lib/follow.js";
+import { follow } from "../lib/follow.js";
 import { bytes } from "../lib/format.js";
+import { pagedList } from "../lib/paged.js";
 import { link } from "../lib/routes.js";
 import { drafts } from "./editor.js";
 import { deletedFiles } from "./moving.js";
@@ -11,14 +12,16 @@ import { newFileForm } from "./new.js";
 import { matches } from "./search.js";
 
 const TYPING_MILLISECONDS = 200;
+const LISTED = 200;
 
-export async function sidebar(folder, entries, current, route, signal) {
+let lastListed = {}; // So that opening a file does not shorten its folder's list again.
+
+export async function sidebar(folder, current, route, signal) {
   const value = route.query.get("q") ?? "";
   const input = h("input", { type: "search", placeholder: "Search the workspace", ariaLabel: "Search", value });
   const list = h("div.entries");
-  const [files, deleted] = [h("div"), await deletedFiles()];
-  const showFiles = redrawing(files, (now) => folderItems(folder, now, current));
-  const browsing = [unsaved(current), files, newFileForm(folder), deleted.element];
+  const [files, deleted] = await Promise.all([folderList(folder, current), deletedFiles()]);
+  const browsing = [unsaved(current), crumbs(folder), files.element, newFileForm(folder), deleted.element];
   let timer;
 
   async function update() {
@@ -32,12 +35,11 @@ export async function sidebar(folder, entries, current, route, signal) {
     clearTimeout(timer);
     timer = setTimeout(update, TYPING_MILLISECONDS);
   };
-  showFiles(entries);
   await update();
   follow(signal, async () => {
     if (input.value.trim()) return;
     await deleted.refresh();
-    showFiles(await api.get(api.filePath(folder)).catch((error) => (error.status ? [] : Promise.reject(error))));
+    await files.refresh();
   });
   return h("aside", { ariaLabel: "Files" }, input, list);
 }
@@ -48,10 +50,20 @@ function unsaved(current) {
   return names.length && h("section.drafts", h("p.crumbs", "Unsaved drafts"), names.map(item));
 }
 
-function folderItems(folder, entries, current) {
+function crumbs(folder) {
   const parts = folder ? folder.split("/") : [];
   const upTo = (depth) => link("files", parts.slice(0, depth + 1).join("/"));
-  const crumbs = parts.map((part, depth) => [" / ", h("a", { href: upTo(depth) }, part)]);
+  const below = parts.map((part, depth) => [" / ", h("a", { href: upTo(depth) }, part)]);
+  return h("p.crumbs", h("a", { href: link("files") }, "workspace"), below);
+}
+
+function folderList(folder, current) {
+  function load(limit) {
+    lastListed = { folder, count: limit - 1 };
+    const listing = api.get(`${api.filePath(folder)}?limit=${limit}`);
+    return listing.catch((error) => (error.status ? [] : Promise.reject(error)));
+  }
+
   const item = ({ name, title, folder: isFolder, size, protected: isProtected }) =>
     h(
       isProtected ? "span.file.muted" : "a.file",
@@ -59,5 +71,5 @@ function folderItems(folder, entries, current) {
       h("span.title", title ?? name.split("/").pop(), isFolder && h("span.muted", "/")),
       h("small", isProtected ? "protected" : size !== null && bytes(size)),
     );
-  return [h("p.crumbs", h("a", { href: link("files") }, "workspace"), crumbs), entries.map(item)];
+  return pagedList(lastListed.folder === folder ? lastListed.count : LISTED, load, ({ name }) => name, item);
 }

@@ -29,8 +29,8 @@ export async function send(method, target, { headers, ...options } = {}) {
 }
 
 /** A file's response, or the daemon's refusal as an Error. It throws only if nothing answered. */
-export const readFile = (name) =>
-  send("GET", filePath(name)).catch((error) => (error.status ? error : Promise.reject(error)));
+export const readFile = (name, query = "") =>
+  send("GET", filePath(name) + query).catch((error) => (error.status ? error : Promise.reject(error)));
 
 export const get = async (target) => (await send("GET", target)).json();
 

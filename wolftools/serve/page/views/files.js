@@ -17,14 +17,12 @@ const PLACES = [
 
 export async function filesView(route, signal) {
   const name = route.name.replace(/\/+$/, "");
-  const response = await api.readFile(name);
+  const response = await api.readFile(name, "?limit=1"); // It may turn out to be a long folder.
   const isFolder = Boolean(response.ok && !response.headers.has("etag") && !drafts.get(name));
   const parent = name.startsWith("store/") ? "" : name.split("/").slice(0, -1).join("/"); // An attachment's is closed.
   const folder = isFolder ? name : parent;
-  const entries = await (isFolder ? response.json() : api.get(api.filePath(folder)).catch(() => []));
-  const title = entries.find((entry) => entry.name === name)?.title;
-  const pane = isFolder ? places() : await filePane(name, title, response, route, signal);
-  return h(`div.split.files${isFolder ? ".listing" : ""}`, await sidebar(folder, entries, name, route, signal), pane);
+  const pane = isFolder ? places() : await filePane(name, response, route, signal);
+  return h(`div.split.files${isFolder ? ".listing" : ""}`, await sidebar(folder, name, route, signal), pane);
 }
 
 function places() {
