@@ -57,6 +57,33 @@ def test_a_line_that_fails_keeps_its_place_and_is_named(wolf, model, command):
     assert "line 2: " in done.err
 
 
+@pytest.mark.parametrize("command", [BATCH[:3], BATCH])
+@pytest.mark.parametrize("cause", ["key", "model", "provider"])
+def test_a_failure_that_no_line_can_escape_is_told_once(wolf, model, command, cause):
+    model.default = Failure(401, "bad key") if cause == "key" else Failure(404, "no such model")
+    flags = ["-m", "nobody/test"] if cause == "provider" else []
+    done = wolf.run(*command, *flags, stdin=items(50), status=2 if flags else 1)
+    assert done.out == "\n" * 50 and done.err.count("wolf: line") == 1 and "stopped early" in done.err
+    assert len(model.requests) <= 4
+
+
+@pytest.mark.parametrize("command", [BATCH[:3], BATCH])
+def test_such_a_failure_ends_a_stream_that_stays_open(wolf, model, command):
+    model.default = Failure(401, "bad key")
+    process = wolf.start(*command, "--json", stdin=subprocess.PIPE)
+    process.stdin.write(items(2).encode())
+    process.stdin.flush()
+    assert process.wait(30) == 1
+    assert [record["code"] for record in wolf.finish(process, status=1).records] == ["model_failed"] * 2
+
+
+def test_a_batch_that_stops_early_still_prints_what_was_finished(wolf, model):
+    model.default = lambda body: Failure(403, "a firewall dislikes this") if number(body) == 1 else echo(body)
+    wolf.run(*BATCH, stdin=items(9), status=1)
+    model.default = Failure(401, "bad key")
+    assert wolf.run(*BATCH, stdin=items(10), status=1).out.splitlines() == ["", *replies(9)[1:], ""]
+
+
 def test_a_stopped_batch_goes_on_without_paying_again(wolf, model):
     model.default = lambda body: model.closing.wait() and "late" if number(body) == 2 else echo(body)
     process = wolf.start(*BATCH, stdin=subprocess.PIPE)
@@ -71,11 +98,12 @@ def test_a_stopped_batch_goes_on_without_paying_again(wolf, model):
     assert sorted(map(number, model.requests[5:])) == [2, 7]
 
 
-def test_the_cap_holds(wolf, model):
+@pytest.mark.parametrize("command", [BATCH[:3], BATCH])
+def test_the_cap_holds(wolf, model, command):
     wolf.configure(limits={"daily_tokens": 300}, providers={"lab": model.provider("openai", max_output=20)})
     model.default = lambda body: Reply(echo(body), usage=(5, 20, 0))
-    done = wolf.run(*BATCH, stdin=items(20), status=None)
-    assert done.status and len(done.out.splitlines()) == 20
+    done = wolf.run(*command, stdin="too long " * 300 + items(20), status=3)
+    assert len(done.out.splitlines()) == 20 and done.err.count("is reached") == 2  # For the long line, and for all.
     assert 0 < len(model.requests) * 25 <= 300
 
 

@@ -10,11 +10,8 @@ from contextlib import suppress
 from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
-from queue import Queue
 from tempfile import TemporaryFile
 from typing import IO, NamedTuple
-
-import click
 
 from wolftools.agent.core import Agent
 from wolftools.base.errors import WolfError, warn
@@ -22,8 +19,10 @@ from wolftools.base.jsontext import Json, to_json
 from wolftools.base.names import timed_id
 from wolftools.base.state import State, load_cache, save_state
 from wolftools.cli.common import as_wolf_error, complain
+from wolftools.cli.halting import Halt
 from wolftools.cli.printing import ReplyPrinter
-from wolftools.cli.stages import Flags, Item, at_line, fail, numbered_records, placed
+from wolftools.cli.stages import STOPPED, Flags, Item, at_line, fail, hold_place, numbered_records, placed
+from wolftools.models.calls import is_lasting
 from wolftools.records.pipe import exit_status
 from wolftools.records.stages import Reply, Request, Usage
 from wolftools.turn.options import TurnOptions
@@ -41,11 +40,16 @@ class _Answered(NamedTuple):
     reply: Reply
     file: Path | None  # Where it is kept, if it is.
     is_reused: bool = False
+    halts: bool = False
 
 
 class _Line(NamedTuple):
     item: Item
     answer: Future[_Answered]
+
+
+class _PassedOver(Exception):
+    """The line was not asked, as the batch had halted."""
 
 
 class Batch:
@@ -59,6 +63,8 @@ class Batch:
         self._name = f"batch-{timed_id()}"
         self._pool = ThreadPoolExecutor(flags["jobs"])
         self._progress = _Progress()
+        self._halt = Halt()
+        self._halt_is_told = False
         self._reused = 0
         self._is_whole = True  # Every line so far has its reply, though a call may wait for approval.
 
@@ -80,6 +86,9 @@ class Batch:
                 self._progress.clear()
             if self._reused:
                 complain(f"{self._reused} of the replies were kept from an earlier run; --new asks again")
+            if self._halt.cause:
+                complain(f"{STOPPED}; mend that and run it again, and only the lines that are missing are asked")
+                return status
             if not self._is_whole:
                 complain("the batch is not whole; run it again, and only the lines that are missing are asked")
                 return status
@@ -90,23 +99,9 @@ class Batch:
 
     def _in_order(self) -> Iterator[_Line]:
         """The input is read in a thread, so that a reply is printed even while the next line has not come."""
-        lines: Queue[_Line | Exception | None] = Queue(self._flags["jobs"] * LINES_AHEAD)
-        context = click.get_current_context()
-
-        def read() -> None:
-            try:
-                with context.scope(cleanup=False):
-                    for item in numbered_records(self._flags, reads_records=False):
-                        lines.put(_Line(item, self._pool.submit(self._answer, item)))
-                lines.put(None)
-            except Exception as error:
-                lines.put(error)
-
-        threading.Thread(target=read, daemon=True).start()
-        while line := lines.get():
-            if isinstance(line, Exception):
-                raise line
-            yield line
+        items = numbered_records(self._flags, reads_records=False)
+        lines = (_Line(item, self._pool.submit(self._answer, item)) for item in items)
+        return self._halt.arriving(lines, self._flags["jobs"] * LINES_AHEAD)
 
     def _answer(self, item: Item) -> _Answered:
         if isinstance(item.given, WolfError):
@@ -115,17 +110,27 @@ class Batch:
         file = self._workspace.batches / f"{sha256(asked.encode(errors='backslashreplace')).hexdigest()[:32]}.json"
         if not self._flags["new"] and (kept := _kept_reply(file)):
             return _Answered(kept, file, is_reused=True)
-        request = Request.read(placed(item.given, self._workspace))
+        if self._halt.cause:
+            raise _PassedOver
+        try:
+            return self._ask(item.given, item.line, file)
+        except WolfError as error:
+            self._halt.note_failure(error)  # Now, as this line may not be printed for some time.
+            raise
+
+    def _ask(self, given: Json, line: int | None, file: Path) -> _Answered:
+        request = Request.read(placed(given, self._workspace))
         request.cwd = Path.cwd()
         agent = Agent(self._workspace)
         if self._flags["no_record"]:
             reply = agent.replay(request, self._turn)
         else:
             if not self._flags["bare"]:  # One conversation has one turn at a time.
-                request.session = f"{self._name}-{item.line}"
+                request.session = f"{self._name}-{line}"
             reply = agent.answer(request, self._turn)
+        halts = self._halt.note_reply(request, reply)
         if reply.status not in ("ok", "pending"):  # Asking again would make a second call wait for approval.
-            return _Answered(reply, None)
+            return _Answered(reply, None, halts=halts)
         try:
             save_state(file, _Kept(reply.record()), mode=0o600, durable=False)
         except WolfError as error:
@@ -136,12 +141,15 @@ class Batch:
         failure = line.answer.exception()  # Waits, with the count still showing.
         self._progress.clear()
         at_line(line.item.line)
-        if isinstance(failure, WolfError | OSError):
-            cause = line.item.given if isinstance(line.item.given, dict) else {}
+        cause = line.item.given if isinstance(line.item.given, dict) else {}
+        halts = self._has_halted(line)
+        if self._halt.cause and (isinstance(failure, _PassedOver) or (halts and self._halt_is_told)):
+            status = hold_place(self._halt.cause, cause)
+        elif isinstance(failure, WolfError | OSError):
             status = fail(as_wolf_error(failure), cause)
             self._is_whole = False
         else:
-            reply, file, is_reused = line.answer.result()
+            reply, file, is_reused, _ = line.answer.result()
             self._printer.reply(reply)
             if is_reused:
                 self._reused += 1
@@ -150,8 +158,15 @@ class Batch:
             else:
                 self._is_whole = False
             status = exit_status(reply.status)
+        self._halt_is_told = self._halt_is_told or halts
         self._progress.advance(failed=bool(status))
         return status
+
+    def _has_halted(self, line: _Line) -> bool:
+        """Several lines that were under way at once may each have met the cause."""
+        if failure := line.answer.exception():
+            return isinstance(failure, WolfError) and is_lasting(failure)
+        return line.answer.result().halts
 
 
 def _kept_reply(file: Path) -> Reply | None:

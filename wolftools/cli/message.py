@@ -21,6 +21,7 @@ from wolftools.base.text import lazy_regex
 from wolftools.cli import COMMANDS
 from wolftools.cli.common import chosen_workspace, command, shared_option, write
 from wolftools.cli.completion import click_command, key_binding, refuse_typo, script
+from wolftools.cli.halting import Halt
 from wolftools.cli.last_command import with_last_command
 from wolftools.cli.manual import overview, show_manual
 from wolftools.cli.printing import ReplyPrinter, mention_inbox
@@ -131,6 +132,7 @@ def answer_each(flags: Flags, *, reads_records: bool) -> None:
     interrupts, mentioned = _note_interrupts(), set[Path]()
     if flags["jobs"] and not flags["dry_run"]:
         sys.exit(_answer_batch(flags, turn, printer))
+    halt = Halt() if flags["lines"] else None
 
     def stage(workspace: Workspace, given: Request) -> int:
         given = _completed(workspace, given, flags)
@@ -150,13 +152,15 @@ def answer_each(flags: Flags, *, reads_records: bool) -> None:
             with printer.following(workspace, turn) as shown:
                 reply = agent.replay(reply, shown) if flags["no_record"] else agent.answer(reply, shown)
         printer.reply(reply)
+        if halt:
+            halt.note_reply(given, reply)
         if interrupts:
             sys.exit(1)
         if not flags["no_record"]:
             _clear_if_overdue(workspace)
         return exit_status(reply.status)
 
-    run_stage(flags, stage, reads_records=reads_records)
+    run_stage(flags, stage, reads_records=reads_records, halt=halt)
 
 
 def _completed(workspace: Workspace, given: Request, flags: Flags) -> Request:

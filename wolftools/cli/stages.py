@@ -6,7 +6,7 @@ import stat
 import sys
 from collections.abc import Callable, Iterator
 from itertools import chain
-from typing import Any, NamedTuple, TextIO
+from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
 
 import click
 
@@ -25,10 +25,14 @@ from wolftools.workspace.paths import Workspace
 from wolftools.workspace.projects import default_session
 from wolftools.workspace.setup import named_root, open_workspace
 
+if TYPE_CHECKING:
+    from wolftools.cli.halting import Halt
+
 Flags = dict[str, Any]
 Stage = Callable[[Workspace, Request], int]  # Prints its result, and returns an exit status.
 SILENCE_SECONDS = 3
 STDIN = "standard input"
+STOPPED = "stopped early, as every later line would fail in the same way"
 
 
 class Item(NamedTuple):
@@ -80,11 +84,12 @@ def context_options(flags: Flags) -> ContextOptions:
     return ContextOptions(**{name: flags[name] for name in names if name in flags})
 
 
-def run_stage(flags: Flags, stage: Stage, *, reads_records: bool = True) -> None:
+def run_stage(flags: Flags, stage: Stage, *, reads_records: bool = True, halt: "Halt | None" = None) -> None:
     """Take each record through `stage`. One that fails gives an error in its place, and the rest go on."""
     workspaces: dict[object, Workspace] = {}
     status = 0
-    for given, line in numbered_records(flags, reads_records=reads_records):
+    items = numbered_records(flags, reads_records=reads_records)
+    for given, line in items:
         at_line(line)
         record = given if isinstance(given, dict) else {}
         try:
@@ -100,7 +105,15 @@ def run_stage(flags: Flags, stage: Stage, *, reads_records: bool = True) -> None
             raise
         except (WolfError, OSError) as failure:
             result = fail(as_wolf_error(failure), record)
+            if halt:
+                halt.note_failure(as_wolf_error(failure))
         status = status or result
+        if halt and halt.cause:
+            for skipped in halt.arriving(items, 1):
+                at_line(skipped.line)
+                hold_place(halt.cause, skipped.given if isinstance(skipped.given, dict) else {})
+            complain(STOPPED)
+            break
     sys.exit(status)
 
 
@@ -170,6 +183,10 @@ def _workspace_of(record: Json, opened: dict[object, Workspace]) -> Workspace:
 
 def fail(error: WolfError, cause: Json) -> int:
     complain(about_line(str(error)))
+    return hold_place(error, cause)
+
+
+def hold_place(error: WolfError, cause: Json) -> int:
     if wants_json():
         write(to_json(error_record(command_name(), error, cause)) + "\n")
     elif shared_option("line"):

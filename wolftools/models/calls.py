@@ -54,6 +54,7 @@ _SIGNS: dict[Kind, str] = {
     "key": r"API.key.(not valid|invalid)|authentication_error|(valid|incorrect).API.key|login fail",
     "broken": r"tool_use_failed",  # Groq could not read the model's call. The next try mostly works.
 }
+_LASTING = ("key", "quota", "missing")
 _RATE_LIMIT = (
     r"rate.?limit|overloaded|too.many.requests|slow.down|resource.exhausted|service.unavailable|high demand"
     r"|throttl|server.busy|over.capacity|high concurrency"
@@ -96,6 +97,19 @@ class PromptTooLong(WolfError):
     code = "prompt_too_long"
 
 
+class ModelsFailed(WolfError):
+    """The model gave no reply, nor did any fallback. The code is that of the last."""
+
+    lasting = False
+
+
+def is_lasting(error: WolfError) -> bool:
+    """Whether the set-up is at fault, so that any other prompt would fail too."""
+    if isinstance(error, CallFailed | ModelsFailed):
+        return error.lasting
+    return error.code in ("no_key", "unknown_model", "bad_config")
+
+
 class CallFailed(WolfError):
     """One attempt at one model failed. `detail` is everything that the provider said."""
 
@@ -110,12 +124,14 @@ class CallFailed(WolfError):
         detail: str = "",
         retry_after: float | None = None,
         rate_limited: bool = False,
+        lasting: bool = False,
     ) -> None:
         super().__init__(message, fix=fix)
         self.kind = kind
         self.detail = detail
         self.retry_after = retry_after
         self.rate_limited = rate_limited  # Or overloaded: other calls would meet the same.
+        self.lasting = lasting  # Any other prompt would too, however long we waited.
 
 
 def from_response(status: int, headers: Mapping[str, str], text: str) -> CallFailed:
@@ -131,7 +147,10 @@ def from_response(status: int, headers: Mapping[str, str], text: str) -> CallFai
     if re.search(_OVER_A_MINUTES_TOKENS, said, re.IGNORECASE):
         kind = "too_long"
     limited = kind == "busy" and status in (429, 503, 529)
-    return CallFailed(kind, f"HTTP {status}: {_brief(said)}", detail=text, retry_after=wait, rate_limited=limited)
+    # A bare 403 may be a firewall's answer to what this one prompt says.
+    lasting = kind in _LASTING and (status != 403 or bool(_kind_in(text)))
+    problem = f"HTTP {status}: {_brief(said)}"
+    return CallFailed(kind, problem, detail=text, retry_after=wait, rate_limited=limited, lasting=lasting)
 
 
 def from_stream(error: Any) -> CallFailed:
@@ -144,7 +163,9 @@ def from_stream(error: Any) -> CallFailed:
         kind = "too_long"
     elif kind not in ("quota", "key") and re.search(_RATE_LIMIT, detail, re.IGNORECASE):
         kind = "busy"
-    return CallFailed(kind, said, detail=detail, retry_after=wait, rate_limited=kind == "busy")
+    return CallFailed(
+        kind, said, detail=detail, retry_after=wait, rate_limited=kind == "busy", lasting=kind in _LASTING
+    )
 
 
 def _kind_in(text: str) -> Kind | None:

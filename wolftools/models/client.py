@@ -15,7 +15,7 @@ from wolftools.base.control import Control
 from wolftools.base.errors import InputError, LimitError, WolfError, warn
 from wolftools.base.jsontext import Json, to_json
 from wolftools.base.text import estimate_tokens, lazy_regex
-from wolftools.models.calls import Account, Answer, CallFailed, Kind, Prompt, PromptTooLong
+from wolftools.models.calls import Account, Answer, CallFailed, Kind, ModelsFailed, Prompt, PromptTooLong, is_lasting
 from wolftools.models.omissions import Omission, omission_for
 from wolftools.models.providers import EMBEDDED, PROGRAM, Model, headers_of, overlaid, resolve, url_of
 from wolftools.models.spending.caps import Meter, Overrun, price_of
@@ -126,6 +126,7 @@ class Client:
         """A whole reply from the first model that gives one. A model that failed is not asked again this turn."""
         self._chain = self._chain or self._new_chain(keep_choice=True)
         reasons, redact = [], self._workspace.secrets.redact
+        all_lasting = True
         while True:
             name = self._chain[0]
             try:
@@ -136,9 +137,14 @@ class Client:
                 reason = redact(str(error))
                 self._events.emit("llm.error", model=name, code=error.code, message=reason)
                 reasons.append(reason)
+                all_lasting = all_lasting and is_lasting(error)
                 if len(self._chain) == 1:
-                    kind = WolfError if isinstance(error, CallFailed) or len(reasons) > 1 else type(error)
+                    kind = type(error)
+                    if isinstance(error, CallFailed) or len(reasons) > 1:
+                        kind = ModelsFailed
                     failure = kind("\n".join(reasons), code=error.code)
+                    if isinstance(failure, ModelsFailed):
+                        failure.lasting = all_lasting
                     if len(reasons) == 1:
                         failure.problem, failure.fix = redact(error.problem), redact(error.fix)
                     raise failure from None
@@ -233,7 +239,8 @@ class Client:
         if retries >= allowed or wait > min(MAX_WAIT_SECONDS, self._control.seconds_left):
             from wolftools.models.health import remedy
 
-            raise CallFailed(failure.kind, reason, fix=failure.fix or remedy(self._workspace, model, failure))
+            fix = failure.fix or remedy(self._workspace, model, failure)
+            raise CallFailed(failure.kind, reason, fix=fix, lasting=failure.lasting)
         self._events.emit("llm.retry", model=str(model), reason=str(failure), wait=round(wait, 2))
         if failure.rate_limited:
             backoff_of(model).hold(wait)
