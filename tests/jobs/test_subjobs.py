@@ -138,3 +138,50 @@ def test_a_job_goes_on_when_its_subjob_is_cancelled_or_ended_just_before_a_kill(
     wait_for(lambda: statuses(wolf) == ["succeeded", ending])
     assert f"{file.parent.name} {ending}" in str(model.requests[-1]["messages"][-1])
     assert [message["text"] for message in outbox(wolf)] == ["All done."]
+
+
+def let_the_question_expire(wolf):
+    for file in [*wolf.workspace.glob("store/approvals/pending/*.json"), *wolf.workspace.rglob("run.json")]:
+        old = dict.fromkeys(json.loads(file.read_text()).keys() & {"created", "ended"}, "2020-01-01T00:00:00+00:00")
+        file.write_text(json.dumps(json.loads(file.read_text()) | old))
+
+
+@pytest.mark.parametrize("fate", ["expired", "cut short"])
+def test_a_job_goes_on_when_its_subjobs_question_is_gone(wolf, model, fate):
+    ask_in_a_subjob(model)
+    model.script("It waits.", "All done.")
+    wolf.run("wolf-job", "run", "delegate", status=3)
+    if fate == "expired":
+        let_the_question_expire(wolf)
+    else:  # What a kill of wolf-tool approve leaves.
+        (question,) = wolf.workspace.glob("store/approvals/pending/*.json")
+        question.rename(wolf.write(f"store/approvals/claimed/{question.stem}.running.json", ""))
+    wolf.run("wolf-cron", "tick")
+    wait_for(lambda: statuses(wolf) == ["succeeded", "failed"])
+    assert "failed: its approval expired, or was cut short" in str(model.requests[-1]["messages"][-1])
+
+
+def test_a_conversation_hears_that_its_jobs_question_has_expired(wolf, model):
+    model.script(Reply(calls=[call("job_run", task="write it", wait=True)]))
+    model.script(Reply(calls=[call("file_write", path="~/a", content="x")]), "Asked.", "It waits.", "It never ran.")
+    wolf.run("wolf", "delegate")
+    let_the_question_expire(wolf)
+    wolf.run("wolf-cron", "tick")
+    wait_for(lambda: "It never ran." in wolf.read("brain/conversations/main.jsonl"))
+    assert "failed: its approval expired" in str(model.requests[-1]["messages"][-1])
+
+
+def test_a_subjob_gets_an_answer_that_is_given_before_its_turn_has_ended(wolf, model):
+    model.script(delegate("write it"), Reply(calls=[call("file_write", path="~/a", content="x")]))
+    model.script(Reply("Asked.", hold=(held := threading.Event())))
+    model.default = lambda body: "Written." if "has now run" in str(body["messages"][-1]) else "Noted."
+    job = wolf.start("wolf-job", "run", "delegate")
+    wait_for(lambda: len(model.requests) == 3)
+    approving = wolf.start("wolf-tool", "approve", wolf.run("wolf-tool", "pending").record["id"])
+    wait_for((wolf.path / "a").exists)
+    wolf.run("wolf-cron", "tick")
+    held.set()
+    wolf.finish(job, status=None)
+    wolf.finish(approving)
+    wait_for(lambda: statuses(wolf) == ["succeeded", "succeeded"])
+    assert "Written." in str(model.requests[-1]["messages"])

@@ -1,16 +1,19 @@
 """Settling a pending call, and carrying on whatever waited for it: a job's run, or a conversation."""
 
+import time
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 from msgspec import structs
 
 from wolftools.agent.inbox import drop_answered_questions
 from wolftools.automation.jobs.execute import execute_run, requeue
-from wolftools.automation.jobs.runs import RUN_FILE, load_run, run_record
-from wolftools.base.control import Control
+from wolftools.automation.jobs.runs import RUN_FILE, UNDER_WAY, current_run, run_record
+from wolftools.base.control import POLL_SECONDS, Control
 from wolftools.base.errors import WolfError, warn
 from wolftools.base.jsontext import Json, to_json
+from wolftools.base.locks import is_held
 from wolftools.base.text import clip
 from wolftools.records.pipe import new_record
 from wolftools.records.stages import Answered, CallMade, Selection
@@ -73,20 +76,22 @@ def _settle(workspace: Workspace, claim: Claim, turn: TurnOptions) -> Json:
     if caller.session and settled.approved and not settled.result.attempts:
         warn(output)  # The model may not pass it on.
 
-    if caller.job_folder or caller.session is None:
-        claim.finish()
     if caller.job_folder:
         # Only the run itself knows its budget, its commits and where its result goes.
         run_id = caller.job_folder.name
-        if not (caller.job_folder / RUN_FILE).exists() or load_run(workspace, run_id).status != "pending":
+        if not _comes_to_wait(workspace, caller.job_folder, turn):
+            _keep_result(workspace, settled, turn_id, {})  # For when it is resumed.
+            claim.finish()
             return result
         turn_id = requeue(workspace, run_id).turn_id
+        claim.finish()  # Not sooner, or the timer could find the run with nothing to wait for.
         try:
             run = execute_run(workspace, run_id, stop=turn.stop_requested, ask=turn.ask, news=_news(settled))
         finally:
             _keep_result(workspace, settled, turn_id, {})
         return result | {"run": run_record(workspace, run)}
     if caller.session is None:
+        claim.finish()
         return result
     request = structs.replace(_news(settled), session=caller.session, scope=caller.scope, guest=caller.guest)
     # It carries on where the call was made, wherever the owner answers.
@@ -104,6 +109,16 @@ def _settle(workspace: Workspace, claim: Claim, turn: TurnOptions) -> Json:
         claim.finish()
     reply.tool_calls.insert(0, CallMade(settled.name, settled.arguments, outcome))
     return reply.record()
+
+
+def _comes_to_wait(workspace: Workspace, folder: Path, turn: TurnOptions) -> bool:
+    """Whether the run is pending, once the turn that asked has ended. The owner may answer sooner."""
+    while (folder / RUN_FILE).exists():
+        status = current_run(workspace, folder.name).status
+        if turn.stop_requested() or not (status in UNDER_WAY or is_held(folder)):
+            return status == "pending"
+        time.sleep(POLL_SECONDS)
+    return False
 
 
 def _caller_now(workspace: Workspace, caller: Caller, next_turn: str) -> Caller:

@@ -15,6 +15,8 @@ from wolftools.automation.jobs.runs import (
     SUBJOBS,
     UNDER_WAY,
     Run,
+    answers_under_way,
+    awaited_subjobs,
     each_run,
     ended_subjobs,
     find_run,
@@ -22,13 +24,14 @@ from wolftools.automation.jobs.runs import (
     open_questions,
     owning,
     run_folder,
+    run_ids,
     spent_by,
 )
 from wolftools.base.control import POLL_SECONDS
 from wolftools.base.errors import InputError, WolfError
 from wolftools.base.locks import is_held
 from wolftools.sessions import awaited
-from wolftools.tools.approvals import claimed
+from wolftools.tools.approvals import claimed, close_dead_claims
 from wolftools.tools.run.background import stop_those_of_run
 from wolftools.workspace.events import Events
 from wolftools.workspace.launch import start_in_background
@@ -67,17 +70,30 @@ def is_freed(workspace: Workspace, run: Run) -> bool:
     return run.status == "pending" and not is_requested(workspace, run) and bool(ended_subjobs(workspace, run))
 
 
-def _start_if_freed(workspace: Workspace, run_id: str) -> None:
+def is_waiting(workspace: Workspace, run: Run) -> bool:
+    """For an answer, its call, or a subjob. These are read in the order in which one leads to the next."""
+    if run.status != "pending":
+        return False
+    return bool(open_questions(workspace, run) or answers_under_way(workspace, run) or awaited_subjobs(workspace, run))
+
+
+def is_stranded(workspace: Workspace, run: Run) -> bool:
+    """Whether it is pending, with nothing left to wait for. The schedule shows one of its own as unanswered."""
+    return run.status == "pending" and not run.scheduled and not is_waiting(workspace, run)
+
+
+def _start_if_due(workspace: Workspace, run_id: str) -> None:
     with suppress(InputError):  # It has been removed, or is damaged, which wolf-job list reports.
-        if is_freed(workspace, load_run(workspace, run_id)):
+        run = load_run(workspace, run_id)
+        if is_freed(workspace, run) or is_stranded(workspace, run):
             start_in_background(workspace, "wolf-job", "work", "--restart", run_id)
 
 
-def _start_freed_runs(workspace: Workspace, folder: Path) -> None:
-    """Not only among the recent runs, since the owner may take days to answer."""
-    for subjobs in folder.glob(f"*/{SUBJOBS}"):
-        _start_if_freed(workspace, subjobs.parent.name)
-        _start_freed_runs(workspace, subjobs)
+def start_pending_runs(workspace: Workspace, folder: Path) -> None:
+    """Those whose wait is over. Not only among the recent runs, since the owner may take days to answer."""
+    for run_id in run_ids(folder):
+        _start_if_due(workspace, run_id)
+        start_pending_runs(workspace, folder / run_id / SUBJOBS)
 
 
 def _is_recent(run: Run) -> bool:
@@ -104,13 +120,17 @@ def cancel_run(workspace: Workspace, job_or_run: str) -> Run:
 
 
 def cancel_for_owner(workspace: Workspace, job_or_run: str) -> Run:
-    """A conversation or a parent that waits for the run is then told."""
     run = cancel_run(workspace, job_or_run)
+    tell_whoever_waits(workspace, run)
+    return run
+
+
+def tell_whoever_waits(workspace: Workspace, run: Run) -> None:
+    """A conversation or a parent, of a run that was ended with no turn of its own."""
     if run.group:
         start_in_background(workspace, "wolf-job", "wake", run.group)
     if run.parent_run_id:
-        _start_if_freed(workspace, run.parent_run_id)
-    return run
+        _start_if_due(workspace, run.parent_run_id)
 
 
 def withdraw_question(workspace: Workspace, id: str) -> bool:
@@ -134,7 +154,8 @@ def interruption_notice(run: Run) -> str:
 
 def see_to_dead_runs(workspace: Workspace) -> None:
     """Carry on a run that was killed, as by a power cut, or tell whoever waits. A slot sees to its own."""
-    _start_freed_runs(workspace, workspace.jobs)
+    close_dead_claims(workspace)
+    start_pending_runs(workspace, workspace.jobs)
     for run in islice(each_run(workspace), RECENT_RUNS):
         died = run.status == "interrupted" and not (run.scheduled or run.ended or run.group or run.waited_by)
         if will_restart(run) and not run.in_slot:

@@ -19,6 +19,7 @@ from wolftools.automation.jobs.runs import (
     UNDER_WAY,
     Check,
     Run,
+    answers_under_way,
     awaited_subjobs,
     current_run,
     ended_subjobs,
@@ -56,6 +57,7 @@ from wolftools.workspace.paths import Workspace
 CARRY_ON = "That attempt did not finish. Look at what is already in the folder, and carry on with the task:"
 CHECK_FAILED = "You are not done: the check fails, and its output is attached. Mend the cause. The task is still:"
 SUBJOB_ENDED = "(A subjob that waited for the owner has ended, and its result is attached. Carry on.)"
+STRANDED = "its approval expired, or was cut short, or its subjob was removed"
 IN_ITS_COPY = ("shell_exec(git commit *)",)  # The history of a copy is the job's own.
 _STATUS_OF_TURN = {"ok": "succeeded", "pending": "pending", "stopped": "cancelled"}
 _ENDINGS = {"pending": "waits for approval", "limit": "stopped at a spending cap"}
@@ -104,6 +106,9 @@ def requeue(workspace: Workspace, run_id: str, *, unless_done: bool = False, bud
 def restart(workspace: Workspace, run_id: str) -> bool:
     """As `requeue`, for the timer. False if someone else has seen to it."""
     run = current_run(workspace, run_id)
+    if cancel.is_stranded(workspace, run):
+        _end_stranded(workspace, run_id)
+        return False
     if run.status == "pending":
         return _queue_if_freed(workspace, run, report_to=None if run.parent_run_id else "owner")
     if not cancel.will_restart(run):
@@ -115,6 +120,19 @@ def restart(workspace: Workspace, run_id: str) -> bool:
         run.restarts, run.report_to = run.restarts + 1, run.report_to or "owner"
         _queue(workspace, run)
     return True
+
+
+def _end_stranded(workspace: Workspace, run_id: str) -> None:
+    """It fails, since going on would only put the same question again."""
+    folder = run_folder(workspace, run_id)
+    with owning(folder):
+        run = load_run(workspace, run_id)
+        if not cancel.is_stranded(workspace, run):
+            return
+        open_repository(folder)
+        run.reason = f"{STRANDED}; carry on with: wolf-job resume {run_id}"
+        _finish(workspace, run, Reply(turn_id=run.turn_id, status="failed", text=run.summary), "failed")
+    cancel.tell_whoever_waits(workspace, run)
 
 
 def _queue(workspace: Workspace, run: Run) -> None:
@@ -263,7 +281,9 @@ def _attached_result(workspace: Workspace, subjob: Run) -> Json:
 
 def _add_open_questions(workspace: Workspace, run: Run, reply: Reply) -> None:
     """A run has not ended while a call of an earlier turn, or of a subjob, waits for the owner."""
-    reply.pending += [each.id for each in open_questions(workspace, run) if each.id not in reply.pending]
+    for each in [*open_questions(workspace, run), *answers_under_way(workspace, run)]:
+        if each.id not in reply.pending:
+            reply.pending.append(each.id)
     if reply.pending and reply.status == "ok":
         reply.end("pending", "pending", f"a call awaits your approval: wolf-tool approve {reply.pending[0]}")
 

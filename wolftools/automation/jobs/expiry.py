@@ -6,6 +6,7 @@ from collections import Counter
 from datetime import datetime
 from pathlib import Path
 
+from wolftools.automation.jobs.cancel import is_stranded, is_waiting, start_pending_runs
 from wolftools.automation.jobs.runs import RUN_FILE, SUBJOBS, UNDER_WAY, Run, current_run, each_run, run_folder, run_ids
 from wolftools.base.errors import InputError
 from wolftools.sessions.session import Session
@@ -34,10 +35,15 @@ def expire_runs(workspace: Workspace, now: datetime) -> list[Path]:
         surplus = seen[run.job_id] > most and run.status != "pending" and not run.terms.project
         if surplus or datetime.fromisoformat(run.ended or run.created).timestamp() < oldest:
             family = [run, *each_run(workspace, folder / SUBJOBS)]
-            if not any(member.status in UNDER_WAY for member in family):
+            if not any(_has_yet_to_end(workspace, member) for member in family):
                 remove_runs(workspace, family)
                 removed.append(folder)
+    start_pending_runs(workspace, workspace.jobs)
     return removed
+
+
+def _has_yet_to_end(workspace: Workspace, run: Run) -> bool:
+    return run.status in UNDER_WAY or is_waiting(workspace, run) or is_stranded(workspace, run)
 
 
 def _expire_copies(workspace: Workspace, oldest: float) -> None:
@@ -54,7 +60,7 @@ def _expire_copies(workspace: Workspace, oldest: float) -> None:
             continue
         is_replaced = run.scheduled and run.job_id in scheduled and run.status in ("failed", "limit")
         is_old = datetime.fromisoformat(run.ended or run.created).timestamp() < oldest
-        if run.status == "succeeded" or is_replaced or (is_old and run.status not in UNDER_WAY):
+        if run.status == "succeeded" or is_replaced or (is_old and not _has_yet_to_end(workspace, run)):
             remove_copy(workspace, run_id)
         if run.scheduled:
             scheduled.add(run.job_id)

@@ -23,7 +23,7 @@ from wolftools.base.state import State, checked, plain
 from wolftools.base.text import byte_length, one_line
 from wolftools.models.spending import ledger
 from wolftools.records.pipe import new_record
-from wolftools.tools.approvals import Pending, list_pending
+from wolftools.tools.approvals import Pending, claims, list_pending
 from wolftools.tools.caller import Caller
 from wolftools.workspace.job_copies import copy_holding
 from wolftools.workspace.paths import Workspace, file_stamp
@@ -155,6 +155,12 @@ def open_questions(workspace: Workspace, run: Run) -> list[Pending]:
     folder = run_folder(workspace, run.run_id)
     from_jobs = ((pending, pending.caller.job_folder) for pending in list_pending(workspace))
     return [pending for pending, place in from_jobs if place and place.is_relative_to(folder)]
+
+
+def answers_under_way(workspace: Workspace, run: Run) -> list[Pending]:
+    """Its own calls that the owner has answered, and whose result it has yet to be given."""
+    folder = run_folder(workspace, run.run_id)
+    return [pending for pending, _ in claims(workspace) if pending.caller.job_folder == folder]
 
 
 def current_run(workspace: Workspace, run_id: str) -> Run:

@@ -8,18 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from wolftools.automation import outbox
-from wolftools.automation.jobs.cancel import cancel_run, is_freed, will_restart
+from wolftools.automation.jobs.cancel import cancel_run, is_requested, will_restart
 from wolftools.automation.jobs.execute import take_unattended_turn
-from wolftools.automation.jobs.runs import (
-    SUBJOBS,
-    UNDER_WAY,
-    Run,
-    current_run,
-    each_run,
-    open_questions,
-    result_of,
-    run_folder,
-)
+from wolftools.automation.jobs.runs import UNDER_WAY, Run, current_run, result_of
 from wolftools.automation.jobs.terms import is_quiet
 from wolftools.base.errors import InputError
 from wolftools.base.locks import is_held, locked
@@ -142,6 +133,4 @@ def _results(workspace: Workspace, group: awaited.Awaited) -> list[_Result] | No
 def _will_go_on(workspace: Workspace, run: Run) -> bool:
     if run.status != "pending":
         return will_restart(run)
-    subjobs = each_run(workspace, run_folder(workspace, run.run_id) / SUBJOBS)
-    is_under_way = any(each.status in UNDER_WAY or is_freed(workspace, each) for each in subjobs)
-    return is_under_way or is_freed(workspace, run) or bool(open_questions(workspace, run))
+    return not is_requested(workspace, run)  # It is answered, or else ended as stranded.
