@@ -12,7 +12,7 @@ OLD = [
     *("scratch/attachments/a.txt", "scratch/telegram/a.jpg", "scratch/output/a.txt", "scratch/outside/a.txt"),
     *("store/outbox-files/abc/a.pdf", "store/seen/key-1", "store/forgotten/a.z", "runs/a-b.jsonl"),
     *("brain/.0123456789ab.tmp", "brain/corpus/2020-01-01.log.md", "store/refused/a.json"),
-    *("scratch/background-0a1b2c3d.log", "store/config-draft.json"),
+    *("scratch/background-0a1b2c3d.log", "store/config-draft.json", "store/hook-copies/a/before-tool"),
 ]
 KEPT = ["scratch/essay.md", "scratch/mine/a.txt", "brain/hippocampus/episodes/2020-01-01.md"]
 
@@ -29,7 +29,8 @@ def test_old_things_go_and_the_rest_stays(wolf, model, command):
     (message,) = wolf.files("store/outbox/*.json")
     message.write_text(json.dumps(json.loads(message.read_text()) | {"time": "2020-01-01T09:00:00+00:00"}))
     old, kept = [message, *(wolf.write(name, "") for name in OLD)], [wolf.write(name, "") for name in KEPT]
-    age([*old, *kept, wolf.workspace / "store/outbox-files/abc", *wolf.files("store/locks/*")], 91)
+    folders = [wolf.workspace / "store" / name for name in ("outbox-files/abc", "hook-copies/a")]
+    age([*old, *kept, *folders, *wolf.files("store/locks/*")], 91)
     age(wolf.files("store/seen/.cleared"), 1.1)
     wolf.run("wolf-send", "--file", wolf.write("scratch/attachments/new.txt", "new"), "a new one", status=None)
     kept += [path for path in wolf.files("s*/**/new.txt") + wolf.files("store/outbox/*.json") if path != message]

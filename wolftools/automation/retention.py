@@ -17,6 +17,7 @@ from wolftools.base.locks import Busy, give_up, locked
 from wolftools.context.snapshots import prune_snapshots
 from wolftools.memory.edit.journal import expired_trash
 from wolftools.memory.formats.entries import day_in
+from wolftools.tools import hooks
 from wolftools.tools.checkpoints.history import expire_checkpoints
 from wolftools.tools.run.background import expire_background
 from wolftools.tools.run.results import KEPT_SECONDS
@@ -113,6 +114,8 @@ def _leftovers(workspace: Workspace, now: datetime) -> int:
     draft = _older([workspace.store / "config-draft.json"], now, DRAFT_DAYS)
     replies = _older(_files_under(workspace.batches), now, BATCH_DAYS)
     # By the real clock, since a moved one would take a file that is being written.
+    for copy in _older((workspace.store / hooks.COPIES).glob("*"), workspace.now(), 1):
+        shutil.rmtree(copy, ignore_errors=True)
     return _delete([*_older(temporary, workspace.now(), 1), *expired_trash(workspace, now), *draft, *replies])
 
 

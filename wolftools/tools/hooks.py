@@ -1,5 +1,6 @@
 """The owner's programs around every tool call. `before-tool` can only stop a call, and `after-tool` only comment."""
 
+import errno
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -7,7 +8,7 @@ from typing import NamedTuple
 
 from wolftools.base.child import Child, ChildFailure, absolute_entries
 from wolftools.base.control import Control, Stopped
-from wolftools.base.errors import InputError, LimitError
+from wolftools.base.errors import InputError, LimitError, from_os_error
 from wolftools.base.jsontext import Json, to_json
 from wolftools.base.scripts import command_line
 from wolftools.tools.caller import Result
@@ -16,6 +17,7 @@ from wolftools.workspace.paths import Workspace
 
 BEFORE, AFTER = "before-tool", "after-tool"
 RUNNING = "WOLF_HOOK"  # Holds the hook's name, in its environment.
+COPIES = "hook-copies"  # In the store. A kill leaves one behind, which must not be among the owner's files.
 VERSION = 1
 
 
@@ -90,9 +92,12 @@ def _run(name: str, call: Proposal, more: Json, control: Control) -> _Ended:
     environment |= {"PATH": absolute_entries("PATH"), "WOLF_WORKSPACE": str(workspace.root), RUNNING: name}
     try:
         # Not in the call's folder or in /tmp, where a file that the model wrote could be imported or run.
-        with command_line(program, program.parent) as argv, Child(argv, workspace.root, environment) as child:
+        (copies := workspace.store / COPIES).mkdir(parents=True, exist_ok=True)
+        with command_line(program, copies) as argv, Child(argv, workspace.root, environment) as child:
             printed = child.exchange(request, workspace.config.tools.timeout, control, to_the_end=True)
     except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            return _Ended("", str(from_os_error(error, program)))
         return _Ended("", f"{program}: {error.strerror}; check its #! line")
     except InputError as error:
         return _Ended("", str(error))
