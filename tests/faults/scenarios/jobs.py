@@ -1,6 +1,7 @@
 """Parents, subjobs, a job's branch, and the waking of a conversation."""
 
 import json
+from pathlib import Path
 
 from faults.scenarios import scenario, succeeded
 from support.home import wait_for
@@ -15,6 +16,14 @@ def _runs(home, name):
 
 def _come_to_rest(home, name):
     wait_for(lambda: all(run["status"] != "running" for run in _runs(home, name)))
+
+
+def _trusted_repository(home, name):
+    root = home.cwd / f"repository-{name}"
+    commit = "git -c user.name=P -c user.email=p@example.org commit -qm Start"
+    home.sh(f"git init -q {root} && cd {root} && echo a >a && git add a && {commit} && echo mine >>a")
+    home.run("wolf-project", "trust", str(root))
+    return root
 
 
 @scenario(writes=200, only=KILLS)
@@ -35,10 +44,7 @@ def subjobs(world, rng):
 @scenario(writes=160, only=KILLS)
 def branch(world, rng):
     home, name, asked = world.home, world.token(), world.token()
-    root = home.cwd / f"repository-{name}"
-    commit = "git -c user.name=P -c user.email=p@example.org commit -qm Start"
-    home.sh(f"git init -q {root} && cd {root} && echo a >a && git add a && {commit} && echo mine >>a")
-    home.run("wolf-project", "trust", str(root))
+    root = _trusted_repository(home, name)
     index = (root / ".git/index").read_bytes()
     world.calls[asked] = [call("file_write", path="b", content="the job's")]
     yield f"wolf-job run -n --name {name} --in {root} --until true --allow 'shell_exec(true)' 'write {asked}'"
@@ -72,3 +78,26 @@ def waking(world, rng):
     assert log.count("<attachment name=") == 1, "the result was lost, or given twice"
     assert 1 <= world.counts()[f"sent-{answer}"] <= 2, "the reply was lost, or repeated with no crash to blame"
     assert not file.exists()
+
+
+@scenario(writes=330, only=(*KILLS, "out_of_space_from_some_write_on"))
+def patch(world, rng):
+    """A subjob's branch goes with its parent's copy, so its `changes.patch` is all that is left of its work."""
+    home, name, asked, passed_on = world.home, world.token(), world.token(), world.token()
+    root = _trusted_repository(home, name)
+    world.calls[asked] = [call("job_run", task=f"write {passed_on}", **{"in": "."})]
+    world.calls[passed_on] = [call("file_write", path="b", content="the subjob's\n")]
+    yield f"wolf-job run -n --name {name} --in {root} 'hand on {asked}'"
+    _come_to_rest(home, name)
+    for run in _runs(home, name):
+        if run["status"] != "succeeded" and not run["parent_run_id"]:
+            assert home.run("wolf-job", "resume", run["run_id"]).record["status"] == "succeeded"
+    parent, *subjobs = _runs(home, name) or [None]
+    for subjob in subjobs:
+        file = Path(subjob["path"], "changes.patch")
+        assert file.exists() or not subjob["branch"], "a subjob's work is lost"
+        if file.exists():
+            home.run("git", "-C", str(root), "apply", "--check", str(file))
+            assert str(file) in parent["report"], "the owner is not told of a subjob's work"
+    for token in (asked, passed_on):
+        world.calls.pop(token, None)
