@@ -89,10 +89,12 @@ def _start_if_due(workspace: Workspace, run_id: str) -> None:
             start_in_background(workspace, "wolf-job", "work", "--restart", run_id)
 
 
-def start_pending_runs(workspace: Workspace, folder: Path) -> None:
-    """Those whose wait is over. Not only among the recent runs, since the owner may take days to answer."""
-    for run_id in run_ids(folder):
+def start_pending_runs(workspace: Workspace, folder: Path, latest: int | None = None) -> None:
+    """Those whose wait is over. Any with subjobs counts beside the `latest`, as the owner may take days to answer."""
+    parents = [subjobs.parent.name for subjobs in folder.glob(f"*/{SUBJOBS}")]
+    for run_id in dict.fromkeys([*run_ids(folder)[:latest], *parents]):
         _start_if_due(workspace, run_id)
+    for run_id in parents:
         start_pending_runs(workspace, folder / run_id / SUBJOBS)
 
 
@@ -155,7 +157,7 @@ def interruption_notice(run: Run) -> str:
 def see_to_dead_runs(workspace: Workspace) -> None:
     """Carry on a run that was killed, as by a power cut, or tell whoever waits. A slot sees to its own."""
     close_dead_claims(workspace)
-    start_pending_runs(workspace, workspace.jobs)
+    start_pending_runs(workspace, workspace.jobs, RECENT_RUNS)
     for run in islice(each_run(workspace), RECENT_RUNS):
         died = run.status == "interrupted" and not (run.scheduled or run.ended or run.group or run.waited_by)
         if will_restart(run) and not run.in_slot:
