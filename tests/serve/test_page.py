@@ -455,4 +455,6 @@ def test_a_slash_command_is_offered_run_and_shown(page, model):
     expect(page.get_by_text("Nothing here yet.")).to_be_visible()
     say(page, "/new roof")
     expect(page.get_by_role("heading", name="roof")).to_be_visible()
+    say(page, "/model lab/other")
+    expect(page.locator(".trouble")).to_contain_text("the page uses the model in Settings")
     assert len(model.requests) == 1

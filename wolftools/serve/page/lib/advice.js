@@ -26,6 +26,8 @@ const raise = (_, key) =>
 const ownWays = () => [
   [new RegExp(`raise "?([\\w.]+)"? in ${rootPattern()}/brain/config\\.json`), raise],
   [/wolf-config set model PROVIDER\/NAME/, () => ["choose a model in ", settings()]],
+  [/the model is chosen for each message here; give .*/, () => ["the page uses the model in ", settings()]],
+  [/(?<=names no provider; )write PROVIDER/, (words) => ["in ", settings(), ", ", words]],
   [/remove "model" from brain\/config\.json/, () => ["choose its model in ", settings()]],
   [/check the name of the model/, (words) => [words, " in ", settings()]],
   [/export it, or add it to .+? with: (?=wolf-config key)/, () => "run: "],
