@@ -133,6 +133,7 @@ def test_an_attachment_can_be_read_and_nothing_else_of_the_store(shared):
         ("Open one with <!-- and\n## On", "<h2>On</h2>"),
         ("```\n<!--\n```\n## On", "<h2>On</h2>"),
         ("pkg/__init__.py is __very odd__", "pkg/__init__.py is <strong>very odd</strong>"),
+        ("2*3*4 is *not* 2**3**4", "2*3*4 is <em>not</em> 2**3**4"),
     ],
 )
 def test_comments_and_names_are_not_drawn_as_markup(text, wanted):

@@ -16,7 +16,7 @@ from wolftools.base.text import fenced
 _FRONT_MATTER = re.compile(r"\A---[ \t]*\n(\w[^\n:]*:.*?)\n---[ \t]*$", re.DOTALL | re.MULTILINE)
 _SAFE_LINK = re.compile(r"https?://|mailto:|(?![/\\]{2})[^:]*$", re.IGNORECASE)
 _SHORT_COMMENT = re.compile(r"<!--.{0,500}?-->")
-_DUNDER = re.compile(r"__[a-z0-9]\w{0,40}?__")
+_NO_EMPHASIS = re.compile(r"__[a-z0-9]\w{0,40}?__|(?<=\d)\*\*?(?=\d)")
 
 
 class _Renderer(RendererHTML):
@@ -79,14 +79,14 @@ def _short_comment(state: StateInline, silent: bool) -> bool:
     return True
 
 
-def _dunder(state: StateInline, silent: bool) -> bool:
-    """`__init__.py` in a traceback is a name, and not a bold word."""
-    name = _DUNDER.match(state.src, state.pos, state.posMax)
-    if not name:
+def _no_emphasis(state: StateInline, silent: bool) -> bool:
+    """`__init__.py` is a name, and not a bold word. Nor is `2*3*4` the number 234."""
+    literal = _NO_EMPHASIS.match(state.src, state.pos, state.posMax)
+    if not literal:
         return False
     if not silent:
-        state.pending += name[0]
-    state.pos = name.end()
+        state.pending += literal[0]
+    state.pos = literal.end()
     return True
 
 
@@ -98,7 +98,7 @@ class _Parser(MarkdownIt):
 _PARSER = _Parser("js-default", {"html": False, "breaks": True}, renderer_cls=_Renderer)
 _PARSER.block.ruler.before("heading", "long_comment", _long_comment, {"alt": ["paragraph"]})
 _PARSER.inline.ruler.before("emphasis", "short_comment", _short_comment)
-_PARSER.inline.ruler.before("emphasis", "dunder", _dunder)
+_PARSER.inline.ruler.before("emphasis", "no_emphasis", _no_emphasis)
 
 
 def to_html(text: str) -> str:
