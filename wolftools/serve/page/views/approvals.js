@@ -68,7 +68,7 @@ export function approvalList(shownSession, moveFocus) {
   }
 
   /** The card names an answer only once the daemon has taken it. */
-  async function answer(card, { id, tool, session }, choice) {
+  async function answer(card, { id, tool, session, preview }, choice) {
     mark(card, "Sending");
     moveFocus();
     card.isAnswering = true;
@@ -90,7 +90,8 @@ export function approvalList(shownSession, moveFocus) {
     if (ending instanceof Error && ending.status && (await reopen(id))) throw ending;
     if (session && session === shownSession) return; // The conversation shows how it ends.
     if (ending instanceof Error) throw ending;
-    toast(`${tool}: ${ending.outcome ?? ending.tool_calls[0]?.outcome ?? ending.status}.`);
+    const [skill, outcome] = [newSkill(preview), ending.outcome ?? ending.tool_calls[0]?.outcome ?? ending.status];
+    toast(skill && outcome === "success" ? `Added the skill ${skill}.` : `${tool}: ${outcome}.`);
   }
 
   /** A call that could not even be tried waits again. */
@@ -111,11 +112,11 @@ function mark({ element }, ending) {
   for (const one of element.querySelectorAll("button")) one.disabled = Boolean(ending);
 }
 
-function question(tool, preview) {
+/** The name of the skill that the call would add, if that is what it does. */
+function newSkill(preview) {
   const [, path = ""] = preview.match(NEW_FILE) ?? [];
   const [, skill] = relative(path).match(/^skills\/([^/]+)\/SKILL\.md$/) ?? [];
-  const what = skill && path !== relative(path) ? ["The new skill ", h("code", visible(skill))] : h("code", tool);
-  return h("h2", what, " needs your approval");
+  return skill && path !== relative(path) ? visible(skill) : null;
 }
 
 /** A diff of one file names it once here. */
@@ -128,22 +129,25 @@ function exactly(preview) {
 
 function draw({ tool, reason, rule, session, tainted, choices, preview, cwd, hosts }, shownSession, answer) {
   const isElsewhere = session && session !== shownSession;
+  const saysWhere = preview.startsWith("--- ") || preview.startsWith(`# in ${cwd}\n`);
+  const skill = newSkill(preview);
+  const offered = skill ? { ...CHOICES, once: ["button.primary", "Add the skill"] } : CHOICES; // It is not for once.
   return h(
     "section.approval",
     { ariaLabel: `Approval for ${tool}` },
-    question(tool, preview),
+    h("h2", skill && "The new skill ", h("code", skill ?? tool), " needs your approval"),
     h("span.ending", { role: "status" }),
     h(
       "p.muted",
       advisedKeepingPaths(visible(reason)),
-      isElsewhere && !preview.startsWith("--- ") && [" · in ", h("code", visible(cwd))],
+      isElsewhere && !saysWhere && [" · in ", h("code", visible(cwd))],
       isElsewhere && [" · from the session ", h("a", { href: link("chat", session) }, session)],
     ),
     tainted && h("p.problem", "This turn has read text from outside, which may have misled it."),
     exactly(visible(preview)),
     h(
       "div.actions",
-      choices.map((choice) => button(...CHOICES[choice], () => answer(choice))),
+      choices.map((choice) => button(...offered[choice], () => answer(choice))),
     ),
     rule && h("small", "A lasting answer adds the rule ", h("code", visible(rule))),
     hosts.length && h("small", "Always lets this project reach ", h("code", visible(hosts.join(", ")))),
