@@ -12,6 +12,7 @@ from wolftools.base.errors import InputError
 from wolftools.base.files import append_text
 from wolftools.base.jsontext import Json, parse_object, to_json
 from wolftools.base.locks import locked
+from wolftools.base.saved import LOST
 from wolftools.base.text import lazy_regex, one_line, without_comments
 from wolftools.memory.formats.entries import (
     MARK,
@@ -38,9 +39,10 @@ FORGETTING = "(asked to forget something)"
 WEB_TOOL = lazy_regex(r"\b(?:web|browser)_[a-z]")
 
 _BLANK = r"[^\S\n]"  # A no-break space too, which some keyboards put after # or before a dash.
+# LOST is what is left of a dash that was saved in Windows-1252. Unless the turn is found, its mark is not either.
 _START = lazy_regex(
     rf"\n{_BLANK}*+(#{{2,4}}|[-*+](?={_BLANK})){_BLANK}*+(\d\d?:\d\d)(?::\d\d)?(?:{_BLANK}+\[[^\]\n]*\])?"
-    rf"(?:{_BLANK}*+[—–]|{_BLANK}++--?(?!\S)|(?={_BLANK}*+\n))"
+    rf"(?:{_BLANK}*+[—–{LOST}]|{_BLANK}++--?(?!\S)|(?={_BLANK}*+\n))"
 )
 _AFTER_SUMMARY = lazy_regex(rf"\n(?={_BLANK}*(?:\n|\Z|#)|[-*+]{_BLANK})")
 _AFTER_TURN = lazy_regex(rf"\n(?=##?{_BLANK})|\n{_BLANK}*(?=\n[-*+]{_BLANK}+[^*\s])")

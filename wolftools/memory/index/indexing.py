@@ -15,7 +15,8 @@ from msgspec.structs import astuple
 
 from wolftools.base import limits
 from wolftools.base.errors import WolfError, from_os_error, warn
-from wolftools.base.files import decode
+from wolftools.base.files import decode, read_text
+from wolftools.base.saved import LOST
 from wolftools.base.text import clip, lazy_regex
 from wolftools.memory.formats.entries import Entry, day_in, encodable
 from wolftools.memory.formats.episodes import parse_episodes
@@ -237,6 +238,8 @@ def read_on(path: Path, mark: Bookmark) -> tuple[Bookmark, list[Entry], list[Ent
     last = max((found.start() for found in _TURN_START.finditer(data)), default=0)
     last -= data[:last].endswith(b"\r")  # Not in the pattern, which is quick only while it starts with a literal.
     earlier, latest = (decode(part, path, lenient=True) for part in (data[:last], data[last:]))
+    if LOST in earlier or LOST in latest:
+        read_text(path, lenient=True)  # It warns, with the line's number in the whole file.
     following = Bookmark(mark.size + last, crc32(data[:last], mark.checksum), mark.lines + earlier.count("\n"))
     return mark, _episodes_in(path, earlier, mark.lines), _episodes_in(path, latest, following.lines), following
 
