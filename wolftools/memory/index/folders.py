@@ -5,6 +5,7 @@ import re
 import stat
 from collections.abc import Iterator
 from contextlib import suppress
+from datetime import datetime
 from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
@@ -44,6 +45,8 @@ BLOCK_CHARS = 500
 TOPIC_CHARS = 60
 
 _DAY = re.compile(r"(?<!\d)((?:19|20)\d\d)([-_./ ]?)(\d\d)\2(\d\d)(?=\D|$|\d{4}(?:\d\d)?(?!\d))")
+_WRITTEN_DAY = re.compile(r"\b(?:\d\d?\.\d\d?\.|\d\d? [A-Za-z]+ |[A-Za-z]+ \d\d? )\d{4}\b")
+_DAY_OR_MONTH_FIRST = re.compile(r"\b\d\d?[/-]\d\d?[/-]\d{4}\b")
 _KEY = re.compile(r"(?![-*+] )[^\s#][^:]*:(?:\s|$)")
 
 
@@ -206,7 +209,20 @@ def _day_of(document: Document, path: Path) -> str | None:
     if path.stem.isdigit():
         places.append(in_folders)
     days = (day_in(f"{found[1]}-{found[3]}-{found[4]}") for place in places for found in _DAY.finditer(place))
-    return next(filter(None, days), None)
+    day = next(filter(None, days), None) or next(filter(None, map(_day_written_out, stated)), None)
+    if not day and any(_DAY_OR_MONTH_FIRST.search(value) for value in stated):
+        problem = "a date like 01/02/2026 may be read in two ways, so such notes are undated"
+        warn(f"{path.parent}: {problem}; write it like 2026-02-01 in their front matter")  # Once for each folder.
+    return day
+
+
+def _day_written_out(value: str) -> str | None:
+    """As in "7 Nov 2026", "November 7th, 2026" or "07.11.2026", with a weekday or a time beside it."""
+    if found := _WRITTEN_DAY.search(re.sub(r"(?<=\d)(?:st|nd|rd|th)|,", "", value)):
+        for form in ("%d.%m.%Y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y"):
+            with suppress(ValueError):
+                return datetime.strptime(found[0], form).date().isoformat()
+    return None
 
 
 def _fields_and_blocks(text: str) -> Iterator[tuple[int, int, str, str]]:
