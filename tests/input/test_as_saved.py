@@ -11,9 +11,13 @@ from wolftools.base.documents.reading import read_document
 from wolftools.base.editing import update_file
 from wolftools.base.errors import InputError
 from wolftools.base.files import append_text
+from wolftools.base.frontmatter import parse_front_matter
 from wolftools.base.scripts import command_line
+from wolftools.memory.formats.entries import OWNER
 from wolftools.memory.formats.episodes import parse_episodes
 from wolftools.memory.formats.todo_file import parse_items
+from wolftools.memory.index.folders import document_entries
+from wolftools.memory.index.indexing import Bookmark, read_on
 from wolftools.plugins.filesystem import _text_of
 from wolftools.records.pipe import read_records, starts_with_record
 
@@ -86,3 +90,31 @@ def test_a_list_of_records_is_refused_and_any_other_list_is_text():
         starts_with_record(iter(["[\n", "  {\n", '    "wolf": 1,\n']))
     lines = ["[\n", "  {\n", '    "fox": 1\n']
     assert starts_with_record(iter(lines)) == (False, lines)
+
+
+def test_a_turn_saved_in_windows_1252_is_still_outside_text(tmp_path, capsys):
+    text = '# Day\n\n## 09:00 — Roof?\n<!-- wolf {"outside":true} -->\n- **Response:** Slate.\n'
+    (path := tmp_path / "2026-03-09.md").write_bytes(text.encode("cp1252"))
+    _, _, (entry,), _ = read_on(path, Bookmark())
+    assert entry.origin.outside and entry.text == "User: Roof? | Reply: Slate."
+    assert "2026-03-09.md: line 3: not valid text" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("written", "day"),
+    [
+        ("07.11.2026", "2026-11-07"),
+        ("'7 Nov 2026'", "2026-11-07"),
+        ("Saturday, November 7th, 2026 9:30 AM", "2026-11-07"),
+        ("07/11/2026", None),
+    ],
+)
+def test_a_notes_date_is_read_unless_it_is_ambiguous(capsys, written, day):
+    note = read_document("a.md", f"---\ndate: {written}\n---\nSlate.\n".encode())
+    assert document_entries(note, Path("vault/a.md"), OWNER)[-1].date == day
+    assert ("vault: a date like" in capsys.readouterr().err) == (day is None)
+
+
+def test_a_skill_copied_with_its_code_fence_is_not_taken_for_one_without_front_matter():
+    with pytest.raises(InputError, match="wrapped in a code block"):
+        parse_front_matter("```markdown\n---\nname: kiln\n---\nFire it.\n```\n", "SKILL.md")

@@ -7,6 +7,7 @@ from wolftools.base.text import lazy_regex
 # By whether `...` may end the front matter too.
 _FENCES = {False: r"(?m:^---[ \t]*$)", True: r"(?m:^(?:---|\.\.\.)[ \t]*$)"}
 _BLOCKS = {dots: lazy_regex(rf"(?s)\s*+---[ \t]*\n(.*?){fence}") for dots, fence in _FENCES.items()}
+_FENCED = lazy_regex(r"\s*+```+\w*[ \t]*\n---[ \t]*\n")  # As when it is copied from a chat.
 
 
 def split_front_matter(text: str, *, dots: bool = False) -> tuple[str | None, str]:
@@ -26,6 +27,8 @@ def parse_front_matter(text: str, source: object, *, as_text: bool = False) -> J
     if split_front_matter(text, dots=not as_text)[0] is None:
         if text.lstrip().startswith("---"):
             raise InputError(f"{source}: the front matter never ends; close it with a line of ---")
+        if _FENCED.match(text):
+            raise InputError(f"{source}: the file is wrapped in a code block; delete its first and last line")
         return {}
     from wolftools.base.yaml_fields import read_fields
 

@@ -2,6 +2,7 @@
 
 import re
 from base64 import b64decode
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from contextlib import suppress
 from email.errors import HeaderParseError
@@ -63,7 +64,7 @@ def _header_lines(message: Message) -> list[str]:
 
 
 def parse_message(data: bytes) -> Message:
-    parser = BytesParser(policy=_Lenient())
+    data, parser = data.removeprefix(BOM_UTF8), BytesParser(policy=_Lenient())
     try:
         return parser.parsebytes(data)
     except (RecursionError, ValueError, TypeError):  # Nested without end, or with a boundary that is no text.

@@ -4,7 +4,6 @@ import json
 import os
 import re
 from base64 import b64decode
-from codecs import BOM_UTF8
 from importlib.util import find_spec
 from io import BytesIO
 from typing import NamedTuple
@@ -94,7 +93,7 @@ def read_document(name: str, data: bytes) -> Document:
     if name.lower().endswith(".eml"):
         from wolftools.base.documents.mime import message_to_text, parse_message
 
-        message = parse_message(data.removeprefix(BOM_UTF8))
+        message = parse_message(data)
         if message.keys():
             return Document("eml", [("", message_to_text(message))])
     text, flaw = Saved(data).shown, flaw_of(name, data)
