@@ -20,6 +20,7 @@ from wolftools.memory.index.folders import document_entries
 from wolftools.memory.index.indexing import Bookmark, read_on
 from wolftools.plugins.filesystem import _text_of
 from wolftools.records.pipe import read_records, starts_with_record
+from wolftools.workspace.bindings import parse_settings
 
 windows_encodings = pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 
@@ -45,6 +46,7 @@ def test_no_break_spaces_hide_no_item_and_no_field():
     assert (item.text, item.waiting, item.due) == ("send it", "Ann", "2027-02-03 16:00")
     (entry,) = parse_episodes("## 09:00 — Roof?\n-\xa0**User:** Roof?\n-\xa0**Response:** Slate.\n", None)
     assert entry.text == "User: Roof? | Reply: Slate."
+    assert parse_settings("#\xa0on:\xa0backup.done\n") == {"on": ["backup.done"]}
 
 
 @pytest.mark.parametrize(

@@ -41,7 +41,7 @@ class Workflow(NamedTuple):
 def parse_settings(text: str) -> dict[str, list[str]]:
     """The values of comments such as `# on: backup.done`, by their word."""
     settings: dict[str, list[str]] = {}
-    for word, value in _SETTING.findall(text):
+    for word, value in _SETTING.findall(text.replace("\xa0", " ")):  # Some keyboards put a no-break space after #.
         settings.setdefault(word.lower(), []).append(value.strip())
     return settings
 
