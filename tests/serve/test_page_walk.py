@@ -222,6 +222,8 @@ class Walk:
         if in_shell:
             self.wolf.run("wolf-tool", verb, pending[name])
         else:
+            # As a settled card goes, the others move, and for a moment take no press.
+            expect(tab.page.locator(".approval.settled")).to_have_count(0)
             with tab.page.expect_response("**/api/approvals/*"):
                 press(tab.page.locator(".approval").filter(has_text=re.compile(rf"{name}\b")), label)
             tab.page.mouse.move(0, 0)
