@@ -104,9 +104,11 @@ class Send:
     message: str
     attachments: list[Json] = field(default_factory=list)
     outside: bool = False
+    piped: bool = False
 
     def in_place_of(self, request: Request) -> Request:
-        return replace(request, **vars(self), literal=True)
+        fields = vars(self) | {"piped": self.piped or request.piped}
+        return replace(request, **fields, literal=True)
 
 
 @dataclass(frozen=True)
@@ -330,7 +332,7 @@ def _retry(speaker: Speaker, _: str) -> Send:
     # The owner's steer has the mark of what the turn had read by then, and none of that is sent again.
     outside = asked[0].get("outside") or any(entry.get("outside") and not entry.get("owner") for entry in asked)
     speaker.agent.branch(speaker.session, asked[0].get("parentId"))
-    return Send(request, attachments, bool(outside))
+    return Send(request, attachments, bool(outside), piped=bool(asked[0].get("piped")))
 
 
 def _last_asked(speaker: Speaker) -> list[Json]:
@@ -433,7 +435,7 @@ COMMANDS: dict[str, Command] = {
     "compact": Command(_compact, "", "Replace the history with a summary, to save tokens"),
     "stop": Command(_stop, "", "Stop the running turn", guests=True, waits=False),
     "steer": Command(_steer, "TEXT", "Say something to the running turn", guests=True, waits=False),
-    "model": Command(_model, "[PROVIDER/NAME]", "Show the model, or change it for this chat", choices=_models_used),
+    "model": Command(_model, "[PROVIDER/NAME]", "Show the model, or choose another", choices=_models_used),
     "context": Command(_context, "", "Show what the last turn's prompt held"),
     "memory": Command(_memory, "[WORDS]", "Show what the agent keeps in mind, or search its memory", waits=False),
     "usage": Command(

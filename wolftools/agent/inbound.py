@@ -163,7 +163,8 @@ class _Chat:
             if speaker.session != before:
                 self._move(before, speaker.session)
             if isinstance(result, Send):
-                return {"send": result.message, "attachments": result.attachments, "outside": result.outside}
+                outside = result.outside or result.piped  # A channel has no other way to say that it was not typed.
+                return {"send": result.message, "attachments": result.attachments, "outside": outside}
             return {"text": as_text(result, for_channel=True), "model": speaker.model}
 
         model, done = speaker.model, self._context.step(f"/{call.name}", run)

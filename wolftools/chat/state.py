@@ -117,6 +117,7 @@ class Chat(Speaker):
             message=sent.message,
             attachments=attached,
             outside=sent.outside,
+            piped=sent.piped,
             session=self.session,
             literal=literal,
             cwd=cwd,

@@ -89,6 +89,8 @@ class SessionRecording(Recording):
             opening["cwd"] = self.workspace.relative(self.context.directory)
         if self.context.approval:
             opening["approval"] = self.context.approval
+        if self.context.piped:
+            opening["piped"] = True
         if names := _names_of(self.context.attachments):
             opening["attached"] = names
         self._began = self._append(first, opening)["timestamp"]
