@@ -23,8 +23,15 @@ const raise = (_, key) =>
     ? [`raise “${CAPS[key]}” in `, settings()]
     : [`raise ${key} with `, h("code", "wolf-config set")];
 
+const raising = () => [new RegExp(`raise "?([\\w.]+)"? in ${rootPattern()}/brain/config\\.json`), raise];
+
+const inConfig = () => [
+  new RegExp(` in ${rootPattern()}/brain/config\\.json`),
+  () => [" in ", config(), " (", h("code", "wolf-config"), " changes it)"],
+];
+
 const ownWays = () => [
-  [new RegExp(`raise "?([\\w.]+)"? in ${rootPattern()}/brain/config\\.json`), raise],
+  raising(),
   [/wolf-config set model PROVIDER\/NAME/, () => ["choose a model in ", settings()]],
   [/the model is chosen for each message here; give .*/, () => ["the page uses the model in ", settings()]],
   [/(?<=names no provider; )write PROVIDER/, (words) => ["in ", settings(), ", ", words]],
@@ -40,10 +47,7 @@ const ownWays = () => [
 ];
 
 const ownFiles = () => [
-  [
-    new RegExp(` in ${rootPattern()}/brain/config\\.json`),
-    () => [" in ", config(), " (", h("code", "wolf-config"), " changes it)"],
-  ],
+  inConfig(),
   [
     new RegExp(`${rootPattern()}/(?!store/)[^\\s:;,]+\\.(?:md|py|sh|json)\\b`),
     (path) => h("a", { href: fileLink(path), title: path }, relative(path)),
@@ -66,10 +70,11 @@ export const advised = (text) => (text && workspace.workspace ? replaced(text, [
 /** For an approval, whose paths stay exactly as they are. */
 export const advisedKeepingPaths = (text) => replaced(text, ownWays());
 
-/** The same in rendered markdown, less its code and links. */
+/** In a rendered message, less its code and links. Anyone may have written it, so only the config's path is met. */
 export function adviseIn(element) {
+  const rules = [raising(), inConfig()];
   for (const node of [...element.childNodes]) {
-    if (node.nodeType === Node.TEXT_NODE) node.replaceWith(...h("span", advised(node.data)).childNodes);
+    if (node.nodeType === Node.TEXT_NODE) node.replaceWith(...h("span", replaced(node.data, rules)).childNodes);
     else if (!node.matches("pre, code, a")) adviseIn(node);
   }
   return element;
