@@ -186,7 +186,7 @@ class Dispatcher:
         """Once a day for each workflow."""
         key = f"workflow {run.workflow} {self._workspace.now():%F}"
         text += f"\nSee: `wolf-flow show {run.run_id}`"
-        queue.tell_owner(self._workspace, text, key=key, outside=bool(run.event.get("outside")))
+        queue.tell_owner(self._workspace, text, key=key, outside=bool(run.event.get("outside")), task=run.workflow)
 
     def _keep_sending(self) -> None:
         if self._sender or not (self._send_wanted or time.monotonic() - self._last_send > RESEND_SECONDS):

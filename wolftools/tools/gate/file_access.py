@@ -53,7 +53,8 @@ def examine_write(workspace: Workspace, name: str, caller: Caller) -> Findings:
     elif not protected.is_free_to_write(workspace, path, caller.job_folder):
         if (root := project_files.trustable(workspace, caller)) and target.is_relative_to(root):
             findings.trustable = root
-        findings.add(Weight.ANY_RULE, "file.write", f"{findings.subject} is outside {workspace.scratch}")
+        free = f"the trusted project {project}" if project else workspace.scratch
+        findings.add(Weight.ANY_RULE, "file.write", f"{findings.subject} is outside {free}")
     keep_guests_out(workspace, path, caller, findings)
     return findings
 
