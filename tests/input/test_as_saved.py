@@ -120,3 +120,9 @@ def test_a_notes_date_is_read_unless_it_is_ambiguous(capsys, written, day):
 def test_a_skill_copied_with_its_code_fence_is_not_taken_for_one_without_front_matter():
     with pytest.raises(InputError, match="wrapped in a code block"):
         parse_front_matter("```markdown\n---\nname: kiln\n---\nFire it.\n```\n", "SKILL.md")
+
+
+@pytest.mark.parametrize("flags", [[], ["--lines"]])
+def test_piped_text_that_loses_letters_says_so_once(wolf, flags):
+    done = wolf.run("wolf-ras", *flags, stdin="Zoë\ncafé\n".encode("cp1252"))
+    assert done.err.count("convert it to UTF-8") == 1

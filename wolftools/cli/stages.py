@@ -12,9 +12,10 @@ import click
 
 from wolftools.base import limits
 from wolftools.base.documents.reading import is_packed
-from wolftools.base.errors import InputError, WolfError
+from wolftools.base.errors import InputError, WolfError, warn
 from wolftools.base.files import image_type, text_stream
 from wolftools.base.jsontext import Json, to_json
+from wolftools.base.saved import LOST
 from wolftools.cli.common import F, as_wolf_error, command_name, complain, shared_option, wants_json, write
 from wolftools.context.attachments import attachment_from, fetch_attachment, read_attachment
 from wolftools.context.request import ContextOptions
@@ -246,6 +247,8 @@ def _lines(limit: int) -> Iterator[str]:
     stream = _text_stream()
     while line := stream.readline(limit + 1):
         limits.check_size(f"a line of {STDIN}", len(line), limit, "split it")
+        if LOST in line and not line.startswith('{"wolf"'):  # An earlier stage has told of what it lost.
+            warn(f"{STDIN}: not valid text; convert it to UTF-8, as with iconv (until then some letters are lost)")
         yield line
 
 
