@@ -26,22 +26,10 @@ class _Changed(Exception):
     pass
 
 
-def as_saved(data: bytes, text: str) -> bytes:
-    """In the encoding and with the line ends that the owner's editor gave the file."""
-    return resaved(data, text.encode("utf-8", "backslashreplace").decode())
-
-
-def update_file(
-    path: Path,
-    change: Callable[[str], str],
-    *,
-    mode: int | None = None,
-    durable: bool = True,
-    encode: Callable[[bytes, str], bytes] = as_saved,
-) -> None:
+def update_file(path: Path, change: Callable[[str], str], *, mode: int | None = None, durable: bool = True) -> None:
     """Replace a file's text with what `change` makes of it, which is asked again if the file changes meanwhile.
 
-    An empty text stands for no file. `encode` is given the present bytes and the new text.
+    An empty text stands for no file. The file keeps the encoding and the line ends that its editor gave it.
     """
     try:
         for _ in range(TRIES):
@@ -53,7 +41,7 @@ def update_file(
                 if (new := change(text)) == text:
                     return
                 if new:
-                    content = encode(seen, new)
+                    content = resaved(seen, new.encode("utf-8", "backslashreplace").decode())
                     write_file(path, content, mode=mode, durable=durable, last_look=partial(_still_holds, path, seen))
                 else:
                     _still_holds(path, seen)

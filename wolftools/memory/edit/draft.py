@@ -9,8 +9,6 @@ from wolftools.base.diffs import differences, split_lines, unified
 from wolftools.base.editing import rebase, update_file
 from wolftools.base.errors import InputError, WolfError
 from wolftools.base.files import read_text
-from wolftools.base.replacing import resaved
-from wolftools.memory.formats.entries import encodable
 from wolftools.workspace.paths import Workspace
 
 _UNDO_LATER = "undo the later change first, or edit the file"
@@ -50,7 +48,7 @@ class Draft:
     def write(self) -> None:
         """Whatever a person changed in a file since it was read stays as they left it."""
         for path in self.changed():
-            update_file(path, partial(rebase, self._before[path], self._after[path]), encode=_as_saved)
+            update_file(path, partial(rebase, self._before[path], self._after[path]))
 
     def edits(self) -> list[Edit]:
         edits = []
@@ -94,11 +92,6 @@ class Draft:
         lines[place:place] = edit.removed
         self.put(path, lines)
         return not missing
-
-
-def _as_saved(data: bytes, text: str) -> bytes:
-    """In the encoding and with the line ends that the owner's editor gave the file."""
-    return resaved(data, encodable(text))
 
 
 def _said(lines: list[str]) -> list[str]:
