@@ -156,11 +156,13 @@ def forget(home, server, days):
 
 
 def word_file(home, server, paragraphs):
+    """Read in five steps."""
     body = "".join(f"<w:p><w:r><w:t>{line}</w:t></w:r></w:p>" for line in prose(50 * paragraphs).splitlines())
     namespace = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
     with ZipFile(home.cwd / "given.docx", "w") as archive:
         archive.writestr("word/document.xml", f'<w:document xmlns:w="{namespace}"><w:body>{body}</w:body></w:document>')
-    return one_call(server, "file_read", path="given.docx")
+    server.script(*(Reply(calls=[call("file_read", path="given.docx", endLine=20 * n)]) for n in range(1, 6)))
+    return TURN
 
 
 def spreadsheet(home, server, rows):

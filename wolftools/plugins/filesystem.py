@@ -4,6 +4,7 @@ import os
 from base64 import b64decode
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
     from wolftools.tools.run.searching import Search
 
 __all__ = ["file_edit", "file_read", "file_search", "file_write"]
+
+_read_packed = lru_cache(maxsize=1)(read_document)  # A long one is read range by range, and takes seconds to parse.
 
 
 def file_read(path: str, startLine: int = 1, endLine: int | None = None) -> str:
@@ -53,7 +56,7 @@ def _text_of(file: Path, data: bytes, *, by_line: bool) -> tuple[str, str]:
     """A note to put first, and the text. Lines are those that an edit would meet, so a web page's are its source."""
     not_text = ToolError(f"{file} is not text ({len(data)} bytes); convert it with a shell command")
     try:
-        document = read_document(str(file), data)
+        document = (_read_packed if is_packed(data) else read_document)(str(file), data)
     except InputError as error:
         if error.code == "scan" and (note := _attach_scans(file, data)):
             return "", note
