@@ -193,7 +193,7 @@ FEATURES = {
     undo: (20, 2000, "changed files"),
     masked_output: (5000, 5_000_000, "bytes"),
     edit: (5000, 2_000_000, "characters"),
-    background_command: (100, 1_000_000, "lines"),
+    background_command: (100, 500_000, "lines"),
     hooks: (1, 100, "calls"),
     list_todos: (50, 5000, "items"),
     add_todo: (50, 5000, "items"),
