@@ -89,6 +89,16 @@ def test_from_nothing_to_a_briefing(home, server):
     assert home.run("wolf-inbox", "--count").out == "0\n"
 
 
+def test_the_readmes_pipeline_prints_what_it_shows(wolf, model):
+    """The model knows only what its prompt holds."""
+    model.script("Noted.")
+    wolf.run("wolf", "-s", "december", "--now", "2020-12-14T10:00", "We chose slate for the roof.")
+    model.default = lambda body: "Slate, on 14 December." if "slate" in json.dumps(body).lower() else "I don't know."
+    (console,) = re.findall(r"^```console\n(.*?)^```", (REPOSITORY / "README.md").read_text(), re.MULTILINE | re.DOTALL)
+    printed = "".join(f"$ {line}\n{wolf.sh(line).out}" for line in re.findall(r"^\$ (.*)", console, re.MULTILINE))
+    assert printed == console
+
+
 def test_hear_from_the_agent(wolf, follow):
     notify = wolf.path / "fakes/notify-send"
     notify.write_text('#!/bin/sh\necho "$3" >> "$HOME/desktop"\n')
