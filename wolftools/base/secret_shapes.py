@@ -6,6 +6,8 @@ Each finder gives the places of the secret characters, and takes time in proport
 import re
 from collections.abc import Iterator
 
+from wolftools.base.text import lazy_regex
+
 Span = tuple[int, int]
 
 MAX_GAP = 300  # Between two lines of a key may stand quotes, indentation, or the path that grep prints.
@@ -13,11 +15,11 @@ SHORTEST_LINE = 40  # Of a key's body, but for its last.
 MAX_HEADER = 400
 
 # How the body of a key starts: PKCS #1 and #8, elliptic curves, OpenSSH, and a PEM file that was encoded once more.
-_BODY_START = re.compile(
+_BODY_START = lazy_regex(
     r"MII[\w+/]{3}IBA(?:AK|DANBg)|MC4CAQAwBQYDK2V|MHcCAQEEI|MIGHAgEAMBMG|b3BlbnNzaC1rZXktdjE"
     r"|LS0tLS1CRUdJTiB(?:SU0EgUFJJVkFUR|QUklWQVRF|FQyBQUklWQVRF|PUEVOU1NIIFBSSVZBVEU)"
 )
-_KEY_PART = re.compile(
+_KEY_PART = lazy_regex(
     r"(?P<begin>---[- ]BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY|Private-Lines: \d+)"
     r"|(?P<end>---[- ]END [A-Z0-9 ]{0,30}PRIVATE KEY|Private-MAC: )"
     r"|(?P<other>---[- ](?:BEGIN|END) )"
@@ -26,22 +28,22 @@ _KEY_PART = re.compile(
     r"|(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))(?=[A-Za-z0-9+/\\]{40})"
     r"(?P<body>[A-Za-z0-9/][A-Za-z0-9+/]*(?:\\/[A-Za-z0-9+/]*)*={0,2})"
 )
-_SHORT_LINE = re.compile(
+_SHORT_LINE = lazy_regex(
     r"\\[nrt]|([A-Za-z0-9/](?:[A-Za-z0-9+/]|\\/)*={0,2})"
     r"""(?=\\+[nr]|["',; +$]{0,4}[\r\n]| \Z)|[A-Za-z0-9/][A-Za-z0-9+/]*"""
 )
-_AGE_KEY = re.compile(r"AGE-SECRET-KEY-(?:PQ-)?1([0-9A-Z]{40,})")
+_AGE_KEY = lazy_regex(r"AGE-SECRET-KEY-(?:PQ-)?1([0-9A-Z]{40,})")
 
-_LOGIN = re.compile(
+_LOGIN = lazy_regex(
     r""":(?://|\\/\\/)(?!\(\?|\[[:^])(?P<user>[^/:\s"'<>`\\]*+)"""
     r"""(?::(?:(?P<password>[^/\s"<>`]+)|(?P<with_slash>[^/@\s"'<>`][^@\s"'<>`:]{1,100}))@(?!sha256:))?"""
 )
-_PASSWORD_PARAMETER = re.compile(r"""[?&](?:password|passwd|pwd)=([^&#\s"'<>`\\]+)""")
-_TOKEN_AS_USER = re.compile(r"(?=[A-Za-z_-]*\d)[\w-]{24,}(?=@|\Z)")
+_PASSWORD_PARAMETER = lazy_regex(r"""[?&](?:password|passwd|pwd)=([^&#\s"'<>`\\]+)""")
+_TOKEN_AS_USER = lazy_regex(r"(?=[A-Za-z_-]*\d)[\w-]{24,}(?=@|\Z)")
 # A port with more text after it, or the place that a program fills in.
-_NO_PASSWORD = re.compile(r"\d{1,5}[,;?#|/')\]\\].*|\$[A-Za-z_]+|\$[A-Z_\d]+|[$#]?\{.*|\$\(.*|%s|%\(\w+\)s|%\w+%|\*+")
+_NO_PASSWORD = lazy_regex(r"\d{1,5}[,;?#|/')\]\\].*|\$[A-Za-z_]+|\$[A-Z_\d]+|[$#]?\{.*|\$\(.*|%s|%\(\w+\)s|%\w+%|\*+")
 
-_PASSWORD_COLUMN = re.compile(r'(?:assword|ASSWORD)"?(?=[,;\t\r\n]|\Z)')
+_PASSWORD_COLUMN = lazy_regex(r'(?:assword|ASSWORD)"?(?=[,;\t\r\n]|\Z)')
 _SECRET_COLUMNS = {"password", "login_password", "totp", "login_totp", "otpauth", "otpsecret"}
 _USER_COLUMNS = {"username", "login_username", "login name", "user name", "login"}
 _SITE_COLUMNS = {"url", "login_uri", "web site", "website", "urls", "title"}

@@ -9,7 +9,7 @@ from wolftools.base.jsontext import Json
 from wolftools.base.limits import MEGABYTE
 from wolftools.base.replacing import added_text, replace_text, rewrite_text
 from wolftools.base.saved import LOST, Saved, unfaithful
-from wolftools.base.text import escaped_tags
+from wolftools.base.text import escaped_tags, lazy_regex
 from wolftools.tools.folding import NOTE, folded, occurs_by_chance, unfolded
 from wolftools.workspace.masks import Masks
 from wolftools.workspace.secrets import MASK
@@ -26,8 +26,8 @@ MASK_ADVICE = (
 )
 CUT_ADVICE = "the text holds the note of a cut, so a part is missing; change the file with file_edit"
 LOST_ADVICE = f"{LOST} stands for a letter that could not be read; leave that text as it is, or convert it with iconv"
-CUT_NOTE = re.compile(r"\[… \d+ (?:characters cut|bytes were not kept)")
-READING_NOTE = re.compile(rf"^(?:\[.*\(until then some letters are lost\)\]|{re.escape(MARKUP_NOTE)})", re.MULTILINE)
+CUT_NOTE = lazy_regex(r"\[… \d+ (?:characters cut|bytes were not kept)")
+READING_NOTE = lazy_regex(rf"^(?:\[.*\(until then some letters are lost\)\]|{re.escape(MARKUP_NOTE)})", re.MULTILINE)
 
 
 def start_of(file: Path) -> bytes:

@@ -12,23 +12,24 @@ from wolftools.base.files import decode, read_bytes
 from wolftools.base.ignoring import NEVER_WANTED
 from wolftools.base.paths import entry_names, walk
 from wolftools.base.secret_shapes import url_passwords
+from wolftools.base.text import lazy_regex
 from wolftools.workspace.git import index_stamp, tracked_files
 from wolftools.workspace.job_copies import originals_of
 from wolftools.workspace.paths import Workspace, file_stamp
 from wolftools.workspace.projects import project_of, repository_of
 from wolftools.workspace.secrets import SHORTEST_SECRET, names_a_key
 
-ENV_NAME = re.compile(r"\.env(\..*)?|.*\.env|\.envrc", re.IGNORECASE)
+ENV_NAME = lazy_regex(r"\.env(\..*)?|.*\.env|\.envrc", re.IGNORECASE)
 
-_ENV_OR_KEY = re.compile(f"{ENV_NAME.pattern}|id_.*", re.IGNORECASE)
+_ENV_OR_KEY = lazy_regex(f"{ENV_NAME.pattern}|id_.*", re.IGNORECASE)
 _TEMPLATES = {"example", "sample", "template", "dist"}
-_ASSIGNMENT = re.compile(r"""[#+\s-]*+(?:export\s+)?([A-Za-z_][\w.-]*+)\s*+[=:]\s*+("(?:[^"\\]|\\.)*|'[^']*|.*)""")
-_SECRET_WORD = re.compile(r"(?:^|_)(?:pass|pwd?|pin|salt|pepper|seed|auth|cookie|mnemonic)$", re.IGNORECASE)
-_ABOUT_A_SECRET = re.compile(
+_ASSIGNMENT = lazy_regex(r"""[#+\s-]*+(?:export\s+)?([A-Za-z_][\w.-]*+)\s*+[=:]\s*+("(?:[^"\\]|\\.)*|'[^']*|.*)""")
+_SECRET_WORD = lazy_regex(r"(?:^|_)(?:pass|pwd?|pin|salt|pepper|seed|auth|cookie|mnemonic)$", re.IGNORECASE)
+_ABOUT_A_SECRET = lazy_regex(
     r"_(?:ttl|url|uri|name|header|type|length|algorithm|enabled|required|prefix|dir|expir\w*|lifetime|timeout)$", re.I
 )
-_LONG_WORD = re.compile(r"[A-Za-z0-9]{16,}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
-_ONE_OR_TWO_WORDS = re.compile(r"[A-Z]?[a-z]{1,12}(?:[-_ ][a-z]{1,12})?|[A-Z]{1,12}(?:_[A-Z]{1,12})?")
+_LONG_WORD = lazy_regex(r"[A-Za-z0-9]{16,}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_ONE_OR_TWO_WORDS = lazy_regex(r"[A-Z]?[a-z]{1,12}(?:[-_ ][a-z]{1,12})?|[A-Z]{1,12}(?:_[A-Z]{1,12})?")
 
 
 class EnvSecrets(NamedTuple):

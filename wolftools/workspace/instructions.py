@@ -7,14 +7,14 @@ from pathlib import Path
 
 from wolftools.base.files import decode
 from wolftools.base.limits import MEGABYTE
-from wolftools.base.text import without_comments
+from wolftools.base.text import lazy_regex, without_comments
 from wolftools.workspace.projects import INSTRUCTION_FILES
 
 MAX_IMPORTS = 50
 
-_CODE = re.compile(r"^ {0,3}(```|~~~).*?(?:^ {0,3}\1|\Z)|`[^`\n]*`", re.MULTILINE | re.DOTALL)
+_CODE = lazy_regex(r"^ {0,3}(```|~~~).*?(?:^ {0,3}\1|\Z)|`[^`\n]*`", re.MULTILINE | re.DOTALL)
 # Only prose. To guard an `@package.json` would stop a package manager, and an `@alice` is no file.
-_IMPORT = re.compile(r"(?<![^\s(])@([\w./~+-]{1,250}\.(?:md|mdc|markdown|txt|rst))(?![\w/-]|\.\w)", re.IGNORECASE)
+_IMPORT = lazy_regex(r"(?<![^\s(])@([\w./~+-]{1,250}\.(?:md|mdc|markdown|txt|rst))(?![\w/-]|\.\w)", re.IGNORECASE)
 
 
 def is_instruction_file(path: Path) -> bool:

@@ -11,13 +11,14 @@ from zlib import crc32
 
 from wolftools.base.errors import WolfError, warn
 from wolftools.base.names import random_id
+from wolftools.base.text import lazy_regex
 from wolftools.workspace.paths import Workspace
 
 UNDER_SYSTEMD = "WOLF_SYSTEMD"  # Set by the units.
 USUAL_PATH = ("/usr/local/bin", "/usr/bin", "/bin")
 
 # Any name that systemd takes, less those by which it describes one unit.
-_PASSED_ON = re.compile(
+_PASSED_ON = lazy_regex(
     r"(?!(?:INVOCATION_ID|JOURNAL_STREAM|NOTIFY_SOCKET|SYSTEMD_EXEC_PID|MANAGERPID|PWD)$)"
     r"(?!LISTEN_(?:PID|FD)|WATCHDOG_(?:PID|USEC)|TRIGGER_(?:UNIT|PATH|TIMER)|MEMORY_PRESSURE_)[A-Za-z_]\w*",
     re.ASCII,

@@ -9,13 +9,14 @@ from wolftools.base.editing import update_file
 from wolftools.base.errors import InputError
 from wolftools.base.jsontext import Json, to_json
 from wolftools.base.locks import locked
+from wolftools.base.text import lazy_regex
 from wolftools.workspace.paths import MOVED_PREFIX, Workspace
 from wolftools.workspace.secrets import has_private_urls, keys_in, parse_env, passwords_in
 from wolftools.workspace.server_keys import REFERENCE
 from wolftools.workspace.setup import SECRETS_HEADER
 
-_PAIR = re.compile(r"([\w-]{1,40}+)(?:=|:(?!//) ?)(?:(?:Bearer|Basic|Token) )?([^\s&?'\"]++)")
-_TOKEN = re.compile(r"(?<![\w-])(?=[\w-]*\d)(?=[\w-]*[A-Za-z])[\w-]*[A-Za-z0-9]{16}[\w-]*")
+_PAIR = lazy_regex(r"([\w-]{1,40}+)(?:=|:(?!//) ?)(?:(?:Bearer|Basic|Token) )?([^\s&?'\"]++)")
+_TOKEN = lazy_regex(r"(?<![\w-])(?=[\w-]*\d)(?=[\w-]*[A-Za-z])[\w-]*[A-Za-z0-9]{16}[\w-]*")
 _CARRIERS = ("env", "environment", "headers")  # Their names are anyone's choice, so the value must tell.
 _PROSE = ("allow", "description", "triggers")
 

@@ -12,13 +12,14 @@ from msgspec import Struct, field
 from wolftools.base.errors import WolfError
 from wolftools.base.files import read_text
 from wolftools.base.state import State, load_cache
+from wolftools.base.text import lazy_regex
 from wolftools.workspace.secrets import Secrets, is_setting, looks_secret, parse_env, passwords_in
 
-REFERENCE = re.compile(
+REFERENCE = lazy_regex(
     r"\$\{(?:env:)?(?P<braced>\w+)(?::-(?P<default>[^{}]*))?\}|\{env:(?P<open>\w+)\}"
     r"|(?:^|(?<=^Bearer ))\$(?P<bare>\w+)$|\$\{input:(?P<asked>[^{}]*)\}"
 )
-_SETTING_IN_TEXT = re.compile(r"([\w-]{1,40}+)(?:=|:(?!//) ?)(?:(?:Bearer|Basic|Token) )?([^\s&?]++)")
+_SETTING_IN_TEXT = lazy_regex(r"([\w-]{1,40}+)(?:=|:(?!//) ?)(?:(?:Bearer|Basic|Token) )?([^\s&?]++)")
 
 
 class StoredValue(Struct):

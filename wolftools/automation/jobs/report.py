@@ -11,7 +11,7 @@ from wolftools.automation.jobs.runs import SUBJOBS, Run, describe_cost, each_run
 from wolftools.automation.jobs.terms import slug
 from wolftools.base.errors import WolfError
 from wolftools.base.files import text_if_readable, write_file
-from wolftools.base.text import fenced, head_and_tail, one_line, some_of
+from wolftools.base.text import fenced, head_and_tail, lazy_regex, one_line, some_of
 from wolftools.tools.gate.shell_syntax import ShellLine
 from wolftools.workspace.git import git
 from wolftools.workspace.job_copies import JobCopy, copy_holding
@@ -23,12 +23,12 @@ PATCH_FILE = "changes.patch"
 DIFF_CHARACTERS = 8000
 OUTPUT_CHARACTERS = 2000
 
-_TEST_FILE = re.compile(
+_TEST_FILE = lazy_regex(
     r"(?:^|/)(?:tests?|specs?|__tests__|__snapshots__|testing|testdata|fixtures|e2e)/"
     r"|(?:^|[/_.-])(?:tests?|spec|conftest)(?:[_.-][^/]*)?$|[a-z]Tests?\.\w+$"
 )
-_TEST_CODE = re.compile(r"(?m)^[+-].*(?:#\[(?:\w+::)?(?:test|ignore|should_panic|cfg\(test)|>>> )|^-\s*assert")
-_STEERS_CHECKS = re.compile(
+_TEST_CODE = lazy_regex(r"(?m)^[+-].*(?:#\[(?:\w+::)?(?:test|ignore|should_panic|cfg\(test)|>>> )|^-\s*assert")
+_STEERS_CHECKS = lazy_regex(
     r"(?:^|/)(?:(?:GNU)?[Mm]akefile|[Jj]ustfile|package\.json|pyproject\.toml|setup\.cfg|\.?pytest\.(?:ini|toml)|tox\.ini"
     r"|noxfile\.py|conftest\.py|sitecustomize\.py|Cargo\.toml|build\.rs|\.cargo/config[^/]*|\.npmrc|\.mocharc[^/]*"
     r"|(?:jest|vitest|playwright|eslint)\.config\.\w+|tsconfig\.json|\.?ruff\.toml|\.?mypy\.ini|pom\.xml|CMakeLists\.txt)$"

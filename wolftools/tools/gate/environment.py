@@ -4,9 +4,10 @@ import re
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
 
+from wolftools.base.text import lazy_regex
 from wolftools.workspace.paths import Workspace
 
-_HARMLESS = re.compile(
+_HARMLESS = lazy_regex(
     r"""HOME|PWD|SHLVL|USER|LOGNAME|SHELL|PATH|TMPDIR|TERM|COLORTERM|NO_COLOR|COLUMNS|LINES|CI|EDITOR|VISUAL
       | LANG|LANGUAGE|LC_(?:ALL|CTYPE|COLLATE|MESSAGES|MONETARY|NUMERIC|TIME|PAPER|MEASUREMENT)|TZ|TZDIR|LOCALE_ARCHIVE
       | XDG_(?:CACHE|CONFIG|DATA|STATE)_HOME|XDG_(?:DATA|CONFIG)_DIRS|XDG_RUNTIME_DIR|MANPATH
@@ -25,7 +26,7 @@ _HARMLESS = re.compile(
       | (?i:(?:https?|all|no)_proxy)""",
     re.VERBOSE,
 )
-_LOGIN = re.compile(r"(?:^|(?<=://))[^/\s]*@")
+_LOGIN = lazy_regex(r"(?:^|(?<=://))[^/\s]*@")
 
 
 def harmless_variables(workspace: Workspace, environment: Mapping[str, str]) -> dict[str, str]:

@@ -1,13 +1,13 @@
 """Refusing a call that would save a mask, or another placeholder for real text, before it is asked for."""
 
 import os
-import re
 from itertools import dropwhile
 from pathlib import Path
 
 from wolftools.base.errors import InputError, WolfError
 from wolftools.base.jsontext import Json, to_json
 from wolftools.base.saved import LOST, Saved
+from wolftools.base.text import lazy_regex
 from wolftools.tools import folding, writing
 from wolftools.tools.caller import Caller
 from wolftools.tools.gate.protected import why_unreadable
@@ -17,8 +17,8 @@ from wolftools.workspace.masks import Masks
 from wolftools.workspace.paths import Workspace
 from wolftools.workspace.secrets import MASK
 
-_SEARCH = re.compile(r"(?:git |xargs )?(?:[ef]?grep|rg) ")
-_RUNS_NOTHING = re.compile(r"""(?:'[^']*'|"[^"`$]*"|[^'"])*""")
+_SEARCH = lazy_regex(r"(?:git |xargs )?(?:[ef]?grep|rg) ")
+_RUNS_NOTHING = lazy_regex(r"""(?:'[^']*'|"[^"`$]*"|[^'"])*""")
 
 
 def refuse_in_arguments(call: Proposal, _: Findings) -> None:

@@ -23,6 +23,7 @@ from wolftools.base.paths import (
     walk,
     within,
 )
+from wolftools.base.text import lazy_regex
 from wolftools.tools.gate.home import CREDENTIALS, Home, all_workspaces, is_hidden_name
 from wolftools.workspace.env_files import ENV_NAME, tracked_secrets
 from wolftools.workspace.paths import Workspace
@@ -34,14 +35,14 @@ _SECRET_IN_WORKSPACE = ("secrets.env", "config.json", "config.json.bak", "brain/
 _SECRET_IN_SYSTEM = ("/etc/shadow", "/etc/gshadow", "/etc/ssh", "/etc/ssl/private", "/run/secrets", "/run/credentials")
 _KEY_FILE = r"id_(?:rsa|dsa|ecdsa|ed25519)(?:_sk)?"
 # A result hides the secrets in a file of such a name, if git tracks it.
-_MASKED_BY_CONTENT = re.compile(f"{ENV_NAME.pattern}|{_KEY_FILE}", re.IGNORECASE)
+_MASKED_BY_CONTENT = lazy_regex(f"{ENV_NAME.pattern}|{_KEY_FILE}", re.IGNORECASE)
 _NO_TEMPLATE = r"(?!(?:.*\.)?(?:example|sample|template|dist)(?:\.env)?$)"
-SECRET_NAME = re.compile(
+SECRET_NAME = lazy_regex(
     rf"{_NO_TEMPLATE}(?:{_MASKED_BY_CONTENT.pattern})|[.#]?secrets\.env.*|\.ssh|\.gnupg|\.netrc|\.pgpass|\.git-credentials",
     re.IGNORECASE,
 )
-_CONFIG_OR_BACKUP = re.compile(r"[.#]?config\.(.*\.)?json.*", re.IGNORECASE)
-_PLAIN_SYSTEM_FILE = re.compile(r"/dev/null|/proc/(cpuinfo|meminfo|loadavg|uptime|version|swaps)")
+_CONFIG_OR_BACKUP = lazy_regex(r"[.#]?config\.(.*\.)?json.*", re.IGNORECASE)
+_PLAIN_SYSTEM_FILE = lazy_regex(r"/dev/null|/proc/(cpuinfo|meminfo|loadavg|uptime|version|swaps)")
 
 _PROTECTED_IN_WORKSPACE = (
     *("brain/cerebellum", "brain/brainstem", "brain/.shipped.json", ".gitignore", "skills", "tools", "workflows"),

@@ -1,11 +1,11 @@
 """The writes to a repository that need no approval besides staging: branches, and git's part of a longer line."""
 
 import os
-import re
 from itertools import groupby, takewhile
 from pathlib import Path
 
 from wolftools.base.errors import WolfError
+from wolftools.base.text import lazy_regex
 from wolftools.tools.gate.project_files import run_by_git, why_guarded
 from wolftools.tools.gate.protected import is_named_like_a_secret
 from wolftools.tools.gate.rules import Stage
@@ -17,14 +17,14 @@ from wolftools.workspace.projects import git_folders
 MAX_SWITCHED = 500  # Files that differ between two branches; each is checked.
 
 _NAME = r"\w[\w-]*(?:[./]\w[\w-]*)*"
-_MAKING = re.compile(
+_MAKING = lazy_regex(
     rf"git (?:branch|(?P<switches>checkout(?: -q)? -q?b|switch(?: -q)? (?:-q?c|--create))) (?P<name>{_NAME})"
     rf"(?: (?P<start>{_NAME}))?"
 )
-_SWITCHING = re.compile(rf"git (?:checkout|switch)(?: -q)? (?P<name>{_NAME})")
+_SWITCHING = lazy_regex(rf"git (?:checkout|switch)(?: -q)? (?P<name>{_NAME})")
 _HOOKS = ("post-checkout", "reference-transaction")
 # What these do to the shell would be lost between two stages.
-_CHANGING_THE_SHELL = re.compile(r"cd|pushd|popd|source|\.|export|declare|set|unset|alias|eval|exec|exit|umask|trap")
+_CHANGING_THE_SHELL = lazy_regex(r"cd|pushd|popd|source|\.|export|declare|set|unset|alias|eval|exec|exit|umask|trap")
 
 
 def git_command(part: Command) -> str | None:

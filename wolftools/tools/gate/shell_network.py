@@ -17,17 +17,18 @@ from pathlib import Path
 from wolftools.base.child import absolute_entries
 from wolftools.base.files import text_if_readable
 from wolftools.base.paths import real
+from wolftools.base.text import lazy_regex
 from wolftools.tools.gate.project_files import programs_in
 from wolftools.tools.gate.protected import is_named_like_a_secret
 from wolftools.tools.gate.shell_syntax import ShellLine
 from wolftools.workspace.hosts import covers, host_and_port, is_address, is_loopback, spelt
 
 _FETCHERS = ("curl", "wget", "xh", "http", "https", "nc", "ncat")
-_PIP = re.compile(r"(?:python[\d.]* -m )?pip[\d.]* install(?: |$)")
-_NPM = re.compile(r"npm (?:install|i|ci|add|update)(?: |$)")
-_CARGO = re.compile(r"cargo (?:add|fetch|update)(?: |$)")
-_CARGO_BUILD = re.compile(r"cargo (?:build|check|clippy|test|bench|doc|tree)(?: |$)")
-_URL = re.compile(r"(?:[\w+-]+://)[^\s'\"]+")
+_PIP = lazy_regex(r"(?:python[\d.]* -m )?pip[\d.]* install(?: |$)")
+_NPM = lazy_regex(r"npm (?:install|i|ci|add|update)(?: |$)")
+_CARGO = lazy_regex(r"cargo (?:add|fetch|update)(?: |$)")
+_CARGO_BUILD = lazy_regex(r"cargo (?:build|check|clippy|test|bench|doc|tree)(?: |$)")
+_URL = lazy_regex(r"(?:[\w+-]+://)[^\s'\"]+")
 _PIP_SETTINGS = ("index-url", "extra-index-url", "find-links", "no-index", "trusted-host", "cert")
 
 _PYPI = ("https://pypi.org", "https://files.pythonhosted.org")

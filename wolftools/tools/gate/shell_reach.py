@@ -10,6 +10,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from wolftools.base.paths import real
+from wolftools.base.text import lazy_regex
 from wolftools.tools.caller import Caller
 from wolftools.tools.gate import project_files, protected
 from wolftools.tools.gate.home import cache_home
@@ -28,22 +29,22 @@ _NETWORK_PROGRAMS = (
 )
 _GIT_NETWORK = "push|pull|fetch|clone|ls-remote"
 # Anywhere in a command's text, since `env` or `sh -c` may stand before the program.
-_MENTIONS_NETWORK = re.compile(
+_MENTIONS_NETWORK = lazy_regex(
     rf"://|/dev/(?:tcp|udp)|(?m:^(?>.*?\bgit\b).*\b(?:{_GIT_NETWORK})\b)"
     rf"|(?<![\w.-])(?:{_NETWORK_PROGRAMS}|rsync|wolf(?:-\w+)?)(?![\w./-])"
 )
-_NETWORK = re.compile(
+_NETWORK = lazy_regex(
     rf"(?:{_NETWORK_PROGRAMS}|rsync .*\S:\S*|git (?:{_GIT_NETWORK}|submodule update)"
     r"|(?:(?:python[\d.]* -m |uv )?pip[\d.]*|pipx|gem|bundle|brew|apt|apt-get|dnf|conda|poetry|composer) "
     r"(?:install|uninstall|download|update|upgrade|add)"
     r"|uv (?:add|sync|lock|tool)|(?:npm|pnpm|yarn|bun) (?:install|i|ci|add|update|publish|view|outdated|audit)"
     r"|cargo (?:install|fetch|add|update|publish|search)|go (?:get|install|mod download|mod tidy))(?: |$)"
 )
-_BEYOND = re.compile(
+_BEYOND = lazy_regex(
     r"(?:sudo|doas|su|systemctl|launchctl|crontab|docker|podman|tmux|kill|pkill|killall|open|xdg-open|osascript"
     r"|notify-send|pbcopy|wl-copy|xclip|wolf(?:tools|-\w+)?|python[\d.]* -m wolftools)(?: |$)"
 )
-_GIT_WRITING = re.compile(
+_GIT_WRITING = lazy_regex(
     r"git (?:add|rm|mv|commit|checkout|switch|restore|reset|revert|merge|rebase|cherry-pick|am|init|gc|clean -\w*f\w*"
     r"|stash(?! list| show)|worktree (?:add|remove|prune)|remote (?:add|remove|rename|set-url)"
     r"|(?:branch|tag) (?:-[adDfmMs]|[^-]\S*)(?<!branch -a)|config (?:--(?:global|local|add) )*[^-]\S* \S+)(?: |$)"

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from wolftools.base.paths import real
+from wolftools.base.text import lazy_regex
 from wolftools.tools import taint
 from wolftools.tools.caller import Caller
 from wolftools.tools.gate import project_files, protected, shell_git
@@ -45,7 +46,7 @@ _LOCAL_PROGRAMS = ("cp", "mkdir", "mv", "rm", "rmdir", "touch")  # They change f
 
 # The start of a command that "always" offers to allow, as in `git commit *`.
 # Nothing is listed whose arguments can be any program, address or file to destroy.
-_PREFIX = re.compile(
+_PREFIX = lazy_regex(
     r"(?:git (?:add|branch|checkout|cherry-pick|commit|fetch|merge|mv|pull|push|restore|revert|stash|switch|tag)"
     r"|(?:npm|pnpm|yarn|bun) (?:run [\w:.-]+|add|audit|build|ci|install|outdated|test|update|view)"
     r"|cargo (?:add|bench|build|check|clippy|doc|fetch|fmt|test|update)|go (?:build|fmt|get|mod \w+|test|vet)"
@@ -66,13 +67,13 @@ _LOOKING = {
     "tool": "list check run pending background stop new lint refresh",
 }
 _SETTLING = r"(?<![\w-])(?:approve|deny|pair|--yes|--allow|-[a-zA-Z]*y[a-zA-Z]*)(?![\w-])"
-_COMMAND = re.compile(
+_COMMAND = lazy_regex(
     r"(?<!\bman )(?<!\bman \d )(?<!\bwhich )\bwolf(?:tools)?(?:-(?P<name>\w+))?(?![\w./-])(?=(?P<rest>[^;&|\n]{0,500}))"
 )
-_SHARED_OPTION = re.compile(r"\s+(?:(?:-[wa]|--workspace|--agent)[ =]?\S+|--json|--text)(?!\S)")
+_SHARED_OPTION = lazy_regex(r"\s+(?:(?:-[wa]|--workspace|--agent)[ =]?\S+|--json|--text)(?!\S)")
 
-_ROOT = re.compile(r"/+(?:\.\.?/*)?|/\*\*?")  # Also a division, a comment's mark, or the end of a sed command.
-_WALKS = re.compile(r"\b(?:[ef]?grep|rg|ag|find|fd|du|tree|ls|tar|zip|cp|rsync|cd)\b|walk|glob|dir", re.IGNORECASE)
+_ROOT = lazy_regex(r"/+(?:\.\.?/*)?|/\*\*?")  # Also a division, a comment's mark, or the end of a sed command.
+_WALKS = lazy_regex(r"\b(?:[ef]?grep|rg|ag|find|fd|du|tree|ls|tar|zip|cp|rsync|cd)\b|walk|glob|dir", re.IGNORECASE)
 _TAKE_NO_FOLDER = ("awk", "cut", "expr", "paste", "sed", "sort", "tr")
 
 

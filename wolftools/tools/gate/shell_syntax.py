@@ -16,13 +16,15 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+from wolftools.base.text import lazy_regex
+
 MAX_CHARACTERS = 20_000
 MAX_MATCHES = 2_000
 MAX_DEPTH = 100  # Following a path takes time by the square of its depth.
 MAX_WILD_PARTS = 8
 
 # Every character falls in some token. The bodies of here-documents are tokens too, of the kind "document".
-_TOKEN = re.compile(
+_TOKEN = lazy_regex(
     r"""(?P<space>[ \t]+)
       | (?P<discard>(?:[12]?>[ ]?/dev/null|2>&1|1?>&2)(?=[ \t|;]|&&|\Z))
       | (?P<operator>&&|\|\||\|(?!&)|;)
@@ -37,11 +39,11 @@ _TOKEN = re.compile(
         )+))""",
     re.VERBOSE | re.DOTALL,
 )
-_QUOTED = re.compile(r"""'([^']*)'|"((?:[^"\\]|\\.)*)"|\\(.)""", re.DOTALL)
-_BEFORE_THE_PROGRAM = re.compile(
+_QUOTED = lazy_regex(r"""'([^']*)'|"((?:[^"\\]|\\.)*)"|\\(.)""", re.DOTALL)
+_BEFORE_THE_PROGRAM = lazy_regex(
     r"\w+=.*|[!{]|if|then|elif|else|do|while|until|time|env|nice|nohup|exec|timeout|xargs|-.*|[\d.]+[smh]?", re.DOTALL
 )
-_PIECE = re.compile(
+_PIECE = lazy_regex(
     r"""'(?P<single>[^']*)'
       | "(?P<double>(?:[^"\\$`]|\\[^\n]|\$(?=[" ]))*)"
       | \\(?P<escaped>[^\n])
@@ -51,9 +53,9 @@ _PIECE = re.compile(
 )
 # The two ways in which models give a long message. With its delimiter quoted, such a document is plain text.
 _DOCUMENT = r"""<<[ ]?(?P<quote>['"])(?P<end>\w{1,40})(?P=quote)[ ]*\n(?P<text>(?:(?!(?P=end))[^\n]*\n)*)(?P=end)"""
-_DOCUMENT_AS_WORD = re.compile(rf'"\$\(cat {_DOCUMENT}\n[ \t]*\)"')
-_DOCUMENT_AS_INPUT = re.compile(rf"{_DOCUMENT}\Z")
-_WORD_END = re.compile(r"[ \t|;]|&&|\Z")
+_DOCUMENT_AS_WORD = lazy_regex(rf'"\$\(cat {_DOCUMENT}\n[ \t]*\)"')
+_DOCUMENT_AS_INPUT = lazy_regex(rf"{_DOCUMENT}\Z")
+_WORD_END = lazy_regex(r"[ \t|;]|&&|\Z")
 _CONSTRUCTS = {
     **dict.fromkeys("$`", "a variable or a substitution"),
     **dict.fromkeys("<>", "a redirection"),

@@ -19,7 +19,7 @@ from wolftools.base.control import Control
 from wolftools.base.errors import InputError, WolfError
 from wolftools.base.files import read_bytes
 from wolftools.base.paths import walk
-from wolftools.base.text import one_line
+from wolftools.base.text import lazy_regex, one_line
 from wolftools.tools.registry.declarations import INSTALL_RECORD
 
 FILE_BYTES = 10 * limits.MEGABYTE
@@ -29,10 +29,10 @@ REPOSITORY_BYTES = 500 * limits.MEGABYTE
 FOLDER_ENTRIES = 100_000
 GIT_SECONDS = 300
 
-_URL = re.compile(r"(?:https?|ssh|git|file)://|\w[\w.-]*@\w[\w.-]*:|\w[\w.-]*:(?![:/])")
+_URL = lazy_regex(r"(?:https?|ssh|git|file)://|\w[\w.-]*@\w[\w.-]*:|\w[\w.-]*:(?![:/])")
 # The address of a folder's or a file's page, as GitHub and GitLab write it.
-_PAGE = re.compile(r"(https?://[^/]+/[^/]+/.+?)(?:/-)?/(?:tree|blob)/([^?#]+).*")
-_REF = re.compile(r"\w[\w./@+-]*")
+_PAGE = lazy_regex(r"(https?://[^/]+/[^/]+/.+?)(?:/-)?/(?:tree|blob)/([^?#]+).*")
+_REF = lazy_regex(r"\w[\w./@+-]*")
 _NEVER_SEARCHED = (".git", ".venv", "node_modules", "__pycache__")
 
 
