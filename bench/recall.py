@@ -26,6 +26,8 @@ from statistics import mean
 from typing import NamedTuple
 from unittest.mock import patch
 
+from wolftools.base.text import one_line
+from wolftools.memory.formats.episodes import HEADLINE_CHARS
 from wolftools.memory.index.embedder import embedder
 from wolftools.memory.index.semantic import embed_everything
 from wolftools.memory.recall import ranking
@@ -96,7 +98,8 @@ def write_days(folder: Path, turns: list[dict]) -> None:
     days = defaultdict(str)
     for turn in turns:
         if "reply" in turn:
-            days[turn["date"]] += f"\n## {turn['time']} — Talk\n- **User:** {turn['text']}\n"
+            days[turn["date"]] += f"\n## {turn['time']} — {one_line(turn['text'], HEADLINE_CHARS)}\n"
+            days[turn["date"]] += f"- **User:** {turn['text']}\n- **Tools:** none\n"
             days[turn["date"]] += f"- **Response:** {turn['reply']}\n"
         else:
             days[turn["date"]] += f"- {turn['time']} — {turn['text']}\n"
