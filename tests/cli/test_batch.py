@@ -1,4 +1,4 @@
-"""wolf --lines, one at a time and with -j."""
+"""--lines: one at a time, with -j, and through the three stages."""
 
 import json
 import os
@@ -13,6 +13,7 @@ from support.home import wait_for
 from support.model_server import Failure, Reply, call
 
 BATCH = ("wolf", "--bare", "--lines", "-j", "4")
+STAGES = "wolf-ras --lines | wolf-context | wolf-turn --text"
 
 
 def number(body):
@@ -77,6 +78,31 @@ def test_such_a_failure_ends_a_stream_that_stays_open(wolf, model, command):
     assert [record["code"] for record in wolf.finish(process, status=1).records] == ["model_failed"] * 2
 
 
+def test_a_line_keeps_its_place_and_number_whichever_stage_it_fails_in(wolf, model):
+    model.default = lambda body: Failure(400, "no") if number(body) == 2 else echo(body)
+    spoil = """sed '/"item 3"/s/"attachments": *\\[/&7/'"""
+    done = wolf.sh(STAGES.replace("|", f"| {spoil} |", 1), stdin=items(4), status=1)
+    assert done.out == "reply 1\n\n\nreply 4\n"
+    assert "wolf-turn: line 2: " in done.err and "wolf-turn: line 3: wolf-context failed" in done.err
+
+
+@pytest.mark.parametrize("cause", ["key", "config"])
+def test_the_stages_stop_early_too(wolf, model, cause):
+    model.default = Failure(401, "bad key")
+    if cause == "config":
+        wolf.configure(context={"budget": "plenty"})
+    script = "wolf-ras --lines > a; wolf-context < a > b; wolf-turn --text < b"  # A pause in a pipe would end it.
+    done = wolf.sh(script, stdin=items(4), status=None)
+    assert done.out == "\n" * 4 and done.err.count("wolf-turn: line") == 1 and "wolf-turn: stopped early" in done.err
+    assert "line 2" not in done.err and len(model.requests) <= 1
+
+
+def test_records_that_are_no_lines_all_get_their_try(wolf, model):
+    model.script(Failure(401, "bad key"), "fine")
+    requests = [{"wolf": 1, "type": "request", "message": "hello"}] * 2
+    assert wolf.run("wolf-turn", "--bare", "--text", stdin=requests, status=1).out == "fine\n"
+
+
 def test_a_batch_that_stops_early_still_prints_what_was_finished(wolf, model):
     model.default = lambda body: Failure(403, "a firewall dislikes this") if number(body) == 1 else echo(body)
     wolf.run(*BATCH, stdin=items(9), status=1)
@@ -108,10 +134,11 @@ def test_the_cap_holds(wolf, model, command):
 
 
 def test_whole_turns_each_have_a_session(wolf, model):
-    model.default = echo
-    done = wolf.run("wolf", "--json", "--lines", "-j", "3", stdin=items(3))
-    assert [record["text"] for record in done.records] == replies(3)
-    assert len({record["session"] for record in done.records}) == 3
+    model.default = lambda body: Failure(400, "no") if number(body) == 4 else echo(body)
+    *answered, _ = wolf.run("wolf", "--json", "--lines", "-j", "3", stdin=items(4), status=1).records
+    assert [record["text"] for record in answered] == replies(3)
+    listed = {record["session"] for record in wolf.run("wolf-session", "list").records}
+    assert len(listed) == 3 and listed == {record["session"] for record in answered}  # The failed line leaves none.
     assert "one turn at a time" in wolf.run("wolf", "--lines", "-j2", "-s", "a", stdin="x", status=2).err
 
 

@@ -25,6 +25,8 @@ from wolftools.cli.stages import STOPPED, Flags, Item, at_line, fail, hold_place
 from wolftools.models.calls import is_lasting
 from wolftools.records.pipe import exit_status
 from wolftools.records.stages import Reply, Request, Usage
+from wolftools.sessions import keeping
+from wolftools.sessions.session import Session
 from wolftools.turn.options import TurnOptions
 from wolftools.workspace.paths import BATCH_DAYS, DAY_SECONDS, Workspace
 
@@ -124,10 +126,14 @@ class Batch:
         agent = Agent(self._workspace)
         if self._flags["no_record"]:
             reply = agent.replay(request, self._turn)
-        else:
-            if not self._flags["bare"]:  # One conversation has one turn at a time.
-                request.session = f"{self._name}-{line}"
+        elif self._flags["bare"]:
             reply = agent.answer(request, self._turn)
+        else:
+            request.session = f"{self._name}-{line}"  # One conversation has one turn at a time.
+            try:
+                reply = agent.answer(request, self._turn)
+            finally:
+                _remove_if_empty(Session(self._workspace, request.session))
         halts = self._halt.note_reply(request, reply)
         if reply.status not in ("ok", "pending"):  # Asking again would make a second call wait for approval.
             return _Answered(reply, None, halts=halts)
@@ -167,6 +173,13 @@ class Batch:
         if failure := line.answer.exception():
             return isinstance(failure, WolfError) and is_lasting(failure)
         return line.answer.result().halts
+
+
+def _remove_if_empty(session: Session) -> None:
+    """A turn that got no answer takes its message back, and a second run has sessions of its own."""
+    with suppress(OSError, WolfError):  # The line's own failure is the one to report.
+        if session.leaf() is None:
+            keeping.remove(session.workspace, session.name)
 
 
 def _kept_reply(file: Path) -> Reply | None:

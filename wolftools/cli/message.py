@@ -132,7 +132,7 @@ def answer_each(flags: Flags, *, reads_records: bool) -> None:
     interrupts, mentioned = _note_interrupts(), set[Path]()
     if flags["jobs"] and not flags["dry_run"]:
         sys.exit(_answer_batch(flags, turn, printer))
-    halt = Halt() if flags["lines"] else None
+    halt = Halt()
 
     def stage(workspace: Workspace, given: Request) -> int:
         given = _completed(workspace, given, flags)
@@ -152,7 +152,7 @@ def answer_each(flags: Flags, *, reads_records: bool) -> None:
             with printer.following(workspace, turn) as shown:
                 reply = agent.replay(reply, shown) if flags["no_record"] else agent.answer(reply, shown)
         printer.reply(reply)
-        if halt:
+        if shared_option("line"):
             halt.note_reply(given, reply)
         if interrupts:
             sys.exit(1)

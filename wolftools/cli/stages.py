@@ -6,7 +6,7 @@ import stat
 import sys
 from collections.abc import Callable, Iterator
 from itertools import chain
-from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
+from typing import Any, NamedTuple, TextIO
 
 import click
 
@@ -17,17 +17,15 @@ from wolftools.base.files import image_type, text_stream
 from wolftools.base.jsontext import Json, to_json
 from wolftools.base.saved import LOST
 from wolftools.cli.common import F, as_wolf_error, command_name, complain, shared_option, wants_json, write
+from wolftools.cli.halting import Halt
 from wolftools.context.attachments import attachment_from, fetch_attachment, read_attachment
 from wolftools.context.request import ContextOptions
-from wolftools.records.pipe import error_record, new_record, read_records, starts_with_record
+from wolftools.records.pipe import INPUT_LINE, error_record, input_line, new_record, read_records, starts_with_record
 from wolftools.records.scope import DEFAULT_SESSION, check_scope, parse_pairs
 from wolftools.records.stages import STAGES, Address, Request
 from wolftools.workspace.paths import Workspace
 from wolftools.workspace.projects import default_session
 from wolftools.workspace.setup import named_root, open_workspace
-
-if TYPE_CHECKING:
-    from wolftools.cli.halting import Halt
 
 Flags = dict[str, Any]
 Stage = Callable[[Workspace, Request], int]  # Prints its result, and returns an exit status.
@@ -38,7 +36,7 @@ STOPPED = "stopped early, as every later line would fail in the same way"
 
 class Item(NamedTuple):
     given: Json | WolfError
-    line: int | None = None  # With --lines, its number in the input.
+    line: int | None = None  # With --lines, here or in an earlier stage, its number in the input.
 
 
 def options(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
@@ -85,10 +83,10 @@ def context_options(flags: Flags) -> ContextOptions:
     return ContextOptions(**{name: flags[name] for name in names if name in flags})
 
 
-def run_stage(flags: Flags, stage: Stage, *, reads_records: bool = True, halt: "Halt | None" = None) -> None:
+def run_stage(flags: Flags, stage: Stage, *, reads_records: bool = True, halt: Halt | None = None) -> None:
     """Take each record through `stage`. One that fails gives an error in its place, and the rest go on."""
     workspaces: dict[object, Workspace] = {}
-    status = 0
+    halt, status = halt or Halt(), 0
     items = numbered_records(flags, reads_records=reads_records)
     for given, line in items:
         at_line(line)
@@ -98,6 +96,8 @@ def run_stage(flags: Flags, stage: Stage, *, reads_records: bool = True, halt: "
                 raise given
             if record["type"] == "error":
                 result = _pass_on(record)
+                if line:
+                    halt.note_failure(_error_in(record))
             else:
                 workspace = _workspace_of(record, workspaces)
                 record = placed(record, workspace)
@@ -106,16 +106,24 @@ def run_stage(flags: Flags, stage: Stage, *, reads_records: bool = True, halt: "
             raise
         except (WolfError, OSError) as failure:
             result = fail(as_wolf_error(failure), record)
-            if halt:
+            if line:
                 halt.note_failure(as_wolf_error(failure))
         status = status or result
-        if halt and halt.cause:
+        if halt.cause:
             for skipped in halt.arriving(items, 1):
-                at_line(skipped.line)
-                hold_place(halt.cause, skipped.given if isinstance(skipped.given, dict) else {})
+                _skip(skipped, halt.cause)
             complain(STOPPED)
             break
     sys.exit(status)
+
+
+def _skip(item: Item, cause: WolfError) -> None:
+    at_line(item.line)
+    record = item.given if isinstance(item.given, dict) else {}
+    if record.get("type") == "error" and wants_json():
+        _pass_on(record)
+    else:
+        hold_place(cause, record)
 
 
 def at_line(number: int | None) -> None:
@@ -199,8 +207,13 @@ def _pass_on(error: Json) -> int:
     if wants_json():
         write(to_json(error) + "\n")
     else:
-        complain(f"{error.get('command', 'an earlier stage')} failed: {error.get('message')}")
+        fail(_error_in(error), error)
     return error["exit"] if error.get("exit") in (1, 2, 3) else 1
+
+
+def _error_in(record: Json) -> WolfError:
+    message = f"{record.get('command', 'an earlier stage')} failed: {record.get('message')}"
+    return WolfError(message, code=record.get("code"))
 
 
 def read_input(words: tuple[str, ...], *, ignore: bool, raw: bool, lines: bool) -> Iterator[Item]:
@@ -217,14 +230,15 @@ def read_input(words: tuple[str, ...], *, ignore: bool, raw: bool, lines: bool) 
             text = line.rstrip("\n")
             if text.strip():
                 request = _piped_request(text) if message is None else _request(message, {"name": "line", "text": text})
-                yield Item(request, number)
+                yield Item(request | {INPUT_LINE: number}, number)
     elif message is not None:
         data = sys.stdin.buffer.read(limits.DOCUMENT_BYTES + 1) if piped else b""
         if piped and not data.strip() and sys.stderr.isatty() and stat.S_ISFIFO(os.fstat(0).st_mode):
             complain("the pipe was empty, so nothing is attached")
         yield Item(_request(message, *([attachment_from(STDIN, data, strict=True)] if data.strip() else [])))
     else:
-        yield from map(Item, _records_or_message(raw))
+        for given in _records_or_message(raw):
+            yield Item(given, input_line(given) if isinstance(given, dict) else None)
 
 
 def _records_or_message(raw: bool) -> Iterator[Json | InputError]:

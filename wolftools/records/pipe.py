@@ -11,7 +11,8 @@ from wolftools.base.jsontext import Json, parse_json
 from wolftools.base.text import lazy_regex
 
 VERSION = 1
-PASSED_THROUGH = ("workspace", "session", "meta")
+INPUT_LINE = "input_line"  # With --lines, the number of the line that a record was made from.
+PASSED_THROUGH = ("workspace", "session", "meta", INPUT_LINE)
 _STRING = lazy_regex(r'"(?>(?:[^"\\]++|\\.)*)"?')
 _LOOKS_MARKED = lazy_regex(r'"wolf"\s*:\s*\d|\A\s*\{\s*"wolf"(?!\s*:\s*["\[{])')
 _LIST_OF_RECORDS = lazy_regex(r'\s*\[\s*\{\s*"wolf"\s*:\s*\d')
@@ -29,6 +30,11 @@ def new_record(kind: str, /, **fields: Any) -> Json:
 
 def passed_through(record: Json) -> Json:
     return {key: record[key] for key in PASSED_THROUGH if key in record}
+
+
+def input_line(record: Json) -> int | None:
+    number = record.get(INPUT_LINE)
+    return number if isinstance(number, int) else None
 
 
 def error_record(command: str, error: WolfError, cause: Json) -> Json:
