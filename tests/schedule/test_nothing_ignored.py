@@ -46,6 +46,15 @@ def test_a_setting_below_the_prompt_is_pointed_out(wolf):
     assert "line 4: this is read as prompt" in wolf.run("wolf-cron", "list").err
 
 
+def test_a_prompt_under_a_command_is_pointed_out_and_the_command_still_runs(wolf, model):
+    schedule(wolf, "## Disk | Daily (08:00)\nrun: echo full\n\nSay what to delete.\n")
+    (finding,) = [found for found in wolf.run("wolf-doctor").records if "line 4" in found["message"]]
+    assert (finding["name"], finding["status"]) == ("heartbeat", "warn")
+    for told in (finding["message"], wolf.run("wolf-cron", "list").err):
+        assert "heartbeat.md: line 4: " in told and "if:" in told
+    assert (wolf.run("wolf-cron", "run", "disk").record["text"], model.requests) == ("full", [])
+
+
 def test_schedules_recover_from_one_tick_twenty_days_ahead(wolf):
     schedule(wolf, "## Pills | Daily (09:00)\nrun: true\n")
     tick(wolf, "2026-03-10T08:00", "2026-03-30T08:00")

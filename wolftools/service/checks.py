@@ -13,7 +13,7 @@ from wolftools.automation.schedule.entries import coming_heartbeats
 from wolftools.automation.schedule.ownership import schedule_elsewhere
 from wolftools.automation.workflows import problems as flows
 from wolftools.base.control import Control
-from wolftools.base.errors import WolfError, from_os_error
+from wolftools.base.errors import WolfError, from_os_error, noting_warnings
 from wolftools.base.files import read_text
 from wolftools.base.frontmatter import parse_front_matter
 from wolftools.base.limits import MEGABYTE
@@ -302,10 +302,12 @@ def _sandbox(workspace: Workspace) -> Iterator[Finding]:
 
 
 def _heartbeat(workspace: Workspace) -> Iterator[Finding]:
-    records, problems = coming_heartbeats(workspace)
+    with noting_warnings() as warnings:
+        records, problems = coming_heartbeats(workspace)
     coming = f"; the next is {records[0]['id']} at {records[0]['next']}" if records and records[0]["next"] else ""
     yield Finding("ok", f"{len(records)} scheduled{coming}")
     yield from map(Finding.of, problems)
+    yield from (Finding("warn", warning) for warning in warnings)
     for record in records:
         if record["status"] in FAILURES:
             why = gist(record["result"] or "its process died")

@@ -157,7 +157,7 @@ def _entry(heading: Line, body: list[Line], source: object) -> Entry:
         name = " ".join(name.split()) or schedule.text
         entry = Entry(slug(name), name, schedule, line=number)
         seen = set()
-        for index, (number, line) in enumerate(body):  # noqa: B007 (the handler reports `number`)
+        for index, (number, line) in enumerate(body):
             if setting := _SETTING.fullmatch(line):
                 key = setting[1].lower()
                 if key in seen and key not in _REPEATABLE:
@@ -168,6 +168,9 @@ def _entry(heading: Line, body: list[Line], source: object) -> Entry:
                     raise InputError("in: and until: are for a prompt, and run: has none; keep one kind")
             elif line:
                 _refuse_misspelt(line)
+                if entry.command:
+                    fix = "to give the model this and the command's output, write if: in place of run:"
+                    warn(f"{source}: line {number}: this text is ignored, as run: calls no model; {fix}")
                 in_code = _fenced_lines([text for _, text in body[index:]])
                 for offset, (late, text) in enumerate(body[index:]):
                     if offset not in in_code and _LATE_SETTING.fullmatch(text):
