@@ -4,6 +4,7 @@ import json
 
 import pytest
 from support.home import wait_for
+from support.scheduling import HEARTBEAT
 
 
 def test_snapshots_are_listed_opened_and_compared(daemon):
@@ -17,10 +18,21 @@ def test_snapshots_are_listed_opened_and_compared(daemon):
     assert (usage["model"], usage["calls"]) == ("lab/test", 3)
 
 
+def test_limit_shortens_any_list(daemon, wolf):
+    for name in ("apples", "pears"):
+        daemon.turn(name, session=name)
+        wolf.run("wolf-send", name)
+    wolf.write(HEARTBEAT, "## Daily (08:00)\nrun: true\n")
+    for route in ("sessions", "inbox", "schedule", "commands", "settings", "files"):
+        whole = daemon.get(f"/api/{route}")
+        assert len(whole) > 1 and daemon.get(f"/api/{route}", limit=1) == whole[:1], route
+
+
 def test_memory_is_searched_and_a_change_is_undone_once(shared):
     note = shared.home.run("wolf-memory", "add", "The roofer comes on Friday").record
     assert [match["source"] for match in shared.get("/api/search", q="when is the roofer due?")] == [note["path"]]
     (change,) = shared.get("/api/changes")
+    assert shared.get("/api/changes/last/undo")["undoes"] == change["id"]
     assert shared.post(f"/api/changes/{change['id']}/undo")["undoes"] == change["id"]
     shared.post(f"/api/changes/{change['id']}/undo", 409)
     assert shared.get("/api/search", q="roofer") == []
@@ -51,6 +63,7 @@ def test_a_webhook_takes_plain_text_but_not_broken_json(shared):
     ("path", "status"),
     [
         *((path, 400) for path in ("usage?by=colour", "usage?since=soon", "jobs?limit=-1", "snapshots/last/diff")),
+        ("checkpoints?limit=0", 400),
         *((path, 404) for path in ("snapshots/last", "jobs/nothing", "turns/nothing")),
     ],
 )

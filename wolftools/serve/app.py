@@ -130,6 +130,8 @@ def _endpoint(workspace: Workspace, running: Turns, handlers: dict[str, Handler]
         handler = handlers["GET" if request.method == "HEAD" else request.method]
         call = ApiRequest(workspace, running, request, await read_body(request))
         answer = await (handler(call) if iscoroutinefunction(handler) else run_in_threadpool(handler, call))
+        if isinstance(answer, list) and request.method in ("GET", "HEAD") and call.query("limit"):
+            answer = answer[: call.limit()]
         return answer if isinstance(answer, Response) else json_response(workspace.secrets.redact(answer))
 
     return endpoint

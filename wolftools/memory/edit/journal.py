@@ -134,7 +134,7 @@ def undo(
     return change
 
 
-def preview_undo(workspace: Workspace, change_id: str) -> Change:
+def preview_undo(workspace: Workspace, change_id: str | None) -> Change:
     """What `undo` would log. Nothing is written."""
     with drafting(workspace) as draft:
         return _draft_undo(draft, change_id, "owner")[0]

@@ -132,7 +132,8 @@ def change(call: ApiRequest) -> Json:
 
 
 def preview_undo(call: ApiRequest) -> Json:
-    return _record(call.workspace, journal.preview_undo(call.workspace, call.name), False)
+    change = journal.preview_undo(call.workspace, None if call.name == "last" else call.name)
+    return _record(call.workspace, change, False)
 
 
 def undo(call: ApiRequest) -> Json:
