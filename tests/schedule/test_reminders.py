@@ -54,6 +54,8 @@ def test_a_reminder_that_the_model_sets_returns_to_its_conversation_once(wolf, m
         ("8:00", "11T08:00"),
         ("2026-03-12 16:00", "12T16:00"),
         ("Weekly (Fri 7:00)", "13T07:00"),
+        ("tomorrow 09:00", "11T09:00"),
+        ("Friday at 7:30", "13T07:30"),
     ],
 )
 def test_ways_of_saying_when(wolf, when, due):
@@ -64,6 +66,10 @@ def test_ways_of_saying_when(wolf, when, due):
 def test_a_time_that_is_past_or_unreadable_is_refused(wolf, when):
     remind(wolf, when, "x", status=2)
     assert wolf.files("store/reminders/*") == []
+
+
+def test_a_day_alone_is_asked_for_its_time(wolf):
+    assert 'as in "friday 09:00"' in remind(wolf, "friday", "tea", status=2).err
 
 
 def test_any_way_of_saying_when_is_refused_or_lies_ahead(wolf):

@@ -138,7 +138,7 @@ def remind(
     now: str | None,
     **marks: bool,
 ) -> None:
-    """Set a reminder. WHEN is like "in 20m", 16:00, 2027-02-03T16:00 or "Daily (08:00)"."""
+    """Set a reminder. WHEN is like "in 20m", 16:00, "friday 09:00", 2027-02-03T16:00 or "Daily (08:00)"."""
 
     workspace = chosen_workspace()
     moment = workspace.now(now)

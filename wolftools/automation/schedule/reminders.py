@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec import field
 
-from wolftools.automation.schedule.slots import LAST_YEAR, Schedule, parse_schedule
+from wolftools.automation.schedule.slots import LAST_YEAR, Schedule, instants, parse_schedule
 from wolftools.base.control import parse_duration
 from wolftools.base.errors import InputError, LimitError
 from wolftools.base.files import read_json, write_json
@@ -59,7 +59,7 @@ def new_reminder(
 
 
 def resolve_when(workspace: Workspace, written: str, now: datetime) -> str:
-    """`in 20m`, `16:00`, an ISO time or a heading's schedule, as a reminder stores it."""
+    """`in 20m`, `16:00`, `friday 09:00`, an ISO time or a heading's schedule, as a reminder stores it."""
     text, zone = " ".join(written.split()), workspace.timezone
     moment: float | None
     if text.lower().startswith("in "):
@@ -74,10 +74,26 @@ def resolve_when(workspace: Workspace, written: str, now: datetime) -> str:
             return schedule.text
         moment = schedule.next_after(now.timestamp(), zone)
     else:
-        raise InputError(f"{text[:80]!r} is not a time; write it like in 20m, 16:00, 2027-02-03T16:00 or Daily (08:00)")
+        moment = instants(_day_and_time(workspace, text, now), zone)[0]
     if moment is None or not now.timestamp() < moment < datetime(LAST_YEAR, 1, 1).timestamp():
         raise InputError(f"{text!r} has passed or is too far off, as it is now {now:%Y-%m-%d %H:%M}; give another time")
     return datetime.fromtimestamp(round(moment), zone).astimezone(zone).isoformat()
+
+
+def _day_and_time(workspace: Workspace, text: str, now: datetime) -> datetime:
+    """As a to-do's due day is read."""
+    from wolftools.memory.edit.todos import resolve_due  # It brings all of memory's editing.
+
+    try:
+        due = resolve_due(workspace, text, now.astimezone(workspace.timezone))
+    except InputError:
+        due = ""
+    if not due:
+        forms = "in 20m, 16:00, friday 09:00, 2027-02-03T16:00 or Daily (08:00)"
+        raise InputError(f"{text[:80]!r} is not a time; write it like {forms}")
+    if " " not in due:
+        raise InputError(f'{text!r} needs a time of day too, as in "{text} 09:00"')
+    return datetime.fromisoformat(due)
 
 
 def check_reminder(workspace: Workspace, reminder: Reminder) -> None:
