@@ -46,6 +46,12 @@ def test_a_setting_below_the_prompt_is_pointed_out(wolf):
     assert "line 4: this is read as prompt" in wolf.run("wolf-cron", "list").err
 
 
+def test_the_status_names_an_entry_that_cannot_be_read(wolf):
+    schedule(wolf, ABOVE + "## Dayly (09:00)\n")
+    done = wolf.run("wolf", "status")
+    assert done.record["next"]["name"] == "Tea" and "heartbeat.md: line 4: " in done.err
+
+
 def test_a_prompt_under_a_command_is_pointed_out_and_the_command_still_runs(wolf, model):
     schedule(wolf, "## Disk | Daily (08:00)\nrun: echo full\n\nSay what to delete.\n")
     (finding,) = [found for found in wolf.run("wolf-doctor").records if "line 4" in found["message"]]

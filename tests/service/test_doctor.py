@@ -1,5 +1,5 @@
 import pytest
-from support.scheduling import HEARTBEAT
+from support.scheduling import HEARTBEAT, sent, tick
 
 
 def problems(wolf, status):
@@ -80,6 +80,20 @@ def test_each_fault_is_found_with_its_fix(healthy):
         "lingering": "loginctl enable-linger",
     }
     assert {name: part for name, part in expected.items() if part in found.get(name, "")} == expected
+
+
+def test_a_file_that_is_not_text_is_named_with_what_it_stops(healthy):
+    todo = "brain/hippocampus/todo.md"
+    others = ["MEMORY.md", "brain/hippocampus/knowledge/people.md", "prompts/review.md", "workflows/a.py", ".gitignore"]
+    for name in (todo, *others):
+        healthy.write(name, "").write_bytes(b"# on: a.b\n# caf\xe9\n")
+    found = [
+        (status, text.partition(": line 2: ")[0]) for name, status, text in problems(healthy, 1) if name == "files"
+    ]
+    assert found == [("fail" if name == todo else "warn", str(healthy.workspace / name)) for name in (todo, *others)]
+    tick(healthy, "2090-01-02T01:00")
+    (notice,) = [text for text in sent(healthy) if "todo.md" in text]
+    assert notice.startswith("The to-do list cannot be read")
 
 
 def test_every_wrong_value_in_the_config_is_reported_once(healthy):

@@ -20,7 +20,8 @@ def show_status() -> None:
     }
     spent["counted"] = sum(map(counted, entries(ledger_file(workspace, str(today)))))
     messages, approvals = count_waiting(str(workspace.root))
-    coming = next((record for record in coming_heartbeats(workspace)[0] if record["next"]), None)
+    scheduled, problems = coming_heartbeats(workspace)
+    coming = next((record for record in scheduled if record["next"]), None)
     record = new_record(
         "status",
         workspace=str(workspace.root),
@@ -34,6 +35,8 @@ def show_status() -> None:
     show(record, "\n".join(f"{name:<11}{value}" for name, value in _facts(record).items()))
     if elsewhere := schedule_elsewhere(workspace):
         complain(str(elsewhere))
+    for problem in problems:
+        complain(str(problem))
 
 
 def _facts(record: Json) -> dict[str, str]:

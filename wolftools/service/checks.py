@@ -19,6 +19,7 @@ from wolftools.base.frontmatter import parse_front_matter
 from wolftools.base.limits import MEGABYTE
 from wolftools.context.budget import load_budget
 from wolftools.context.system import build_system
+from wolftools.memory.formats.todo_file import read_items
 from wolftools.memory.index.database import with_index
 from wolftools.memory.index.embedder import LOCAL, embedder, model_folder
 from wolftools.memory.index.folders import folders_of
@@ -52,6 +53,7 @@ UNREAD_SHOWN = 5
 SERVER_SECONDS = 20
 LEAST_FREE_BYTES = 100 * MEGABYTE
 LEAST_FREE_FILES = 1000
+OWNERS_FILES = ("MEMORY.md", "brain/hippocampus/*/[!.]*.md", "prompts/[!.]*.md", "workflows/[!.]*.py", ".gitignore")
 
 
 def examine(workspace: Workspace) -> Iterator[tuple[str, Finding]]:
@@ -162,6 +164,25 @@ def _how_recalled(workspace: Workspace) -> str:
     if embed.model.startswith(LOCAL) and not model_folder(workspace.root, embed.model):
         return "recalled by words alone, until a search or wolf-index has downloaded the embedding model"
     return "recalled by words and meaning"
+
+
+def _files(workspace: Workspace) -> Iterator[Finding]:
+    """The owner's files that no other check reads as strictly as their commands do."""
+    found = []
+    with noting_warnings() as warnings:
+        try:
+            read_items(workspace)
+        except WolfError as error:
+            found.append(Finding.of(error))
+    found += [Finding("warn", warning) for warning in warnings]
+    for pattern in OWNERS_FILES:
+        for path in sorted(workspace.root.glob(pattern)):
+            try:
+                if path.is_file():
+                    read_text(path)
+            except WolfError as error:
+                found.append(Finding.of(error, "warn"))
+    yield from found or [Finding("ok", "to-dos, memory, macros and workflows are readable text")]
 
 
 def _conflicts(workspace: Workspace) -> Iterator[Finding]:
@@ -365,6 +386,7 @@ CHECKS: dict[str, Callable[[Workspace], Iterator[Finding]]] = {
     "index": _index,
     "sources": _sources,
     "conflicts": _conflicts,
+    "files": _files,
     "capabilities": _capabilities,
     "sandbox": _sandbox,
     "transcribe": _transcribe,

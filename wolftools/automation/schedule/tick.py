@@ -55,11 +55,15 @@ def claim_due(workspace: Workspace, now: datetime, *, moved_clock: bool) -> Tick
             entries = [entry for entry in entries if entry.reminder]
         tick, first_seen = Tick(problems=problems), _first_seen(workspace, moment)
         quiet_until = moment + MAX_IDLE_SECONDS
+        for problem in problems:
+            tell_owner(workspace, f"A schedule cannot be read, so it is not run. {problem}", key=f"schedule {problem}")
         if is_owner and workspace.todo.exists():
             try:
                 quiet_until = min(quiet_until, _remind_of_due_items(workspace, moment))
             except WolfError as error:
-                problems.append(error)
+                tick.problems.append(error)
+                notice = f"The to-do list cannot be read, so no item reminds you. {error}"
+                tell_owner(workspace, notice, key=f"schedule {error}")
         for entry in entries:
             progress = progress_of(entry, claims, moment, first_seen)
             if progress.running and not is_held(running_lock(workspace, entry.id)):
@@ -77,8 +81,6 @@ def claim_due(workspace: Workspace, now: datetime, *, moved_clock: bool) -> Tick
             elif slot is not None:
                 quiet_until = min(quiet_until, slot)
         _forget_others(workspace, claims, {entry.id for entry in entries})
-        for problem in problems:
-            tell_owner(workspace, f"A schedule cannot be read, so it is not run. {problem}", key=f"schedule {problem}")
     if quiet_until > moment:
         _note_idle(workspace, inputs, claims, moment, quiet_until)
     return tick
