@@ -47,6 +47,9 @@ def test_an_answer_is_found_by_the_question_before_it(wolf):
     lines = ["- 09:00 — Ana: Which instrument do you play?", "- 09:01 — Rui: The oboe.", "- 15:00 — Ana: Lunch!"]
     wolf.write(f"{EPISODES}/2026-03-10.md", "\n".join(lines))
     assert recalled(wolf, "Which instrument does Rui play?") == ["Rui: The oboe.", lines[0][10:]]
+    hit, neighbour = wolf.run("wolf-memory", "search", "--text", "oboe").out.splitlines()
+    assert hit.endswith(".md:2: Rui: The oboe.") and ".md:1 (nearby): Ana" in neighbour
+    assert [match["found_by"] for match in wolf.run("wolf-memory", "search", "oboe").records] == ["words", "neighbour"]
 
 
 def test_the_middle_of_a_long_reply_is_recalled_without_the_whole(wolf):

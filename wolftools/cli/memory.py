@@ -26,6 +26,7 @@ source_option = click.option("--source", default="owner", metavar="WHO", help="L
 
 DAY = click.DateTime(["%Y-%m-%d"])
 LIMIT = click.IntRange(1, 1000)
+WITHOUT_THE_WORDS = {"neighbour": " (nearby)", "meaning": " (related)"}
 
 
 def _scope(context: click.Context, parameter: click.Parameter, pairs: tuple[str, ...]) -> Scope:
@@ -229,7 +230,7 @@ def search_(
         guest=guest,
         embed=embedder(workspace),
     ):
-        _show_match(workspace, fragment, score=fragment.score)
+        _show_match(workspace, fragment, score=fragment.score, found_by=fragment.found_by)
 
 
 @main.command()
@@ -292,8 +293,9 @@ def feedback(days: int) -> None:
         )
 
 
-def _show_match(workspace: Workspace, found: Fragment | Passage, **more: float) -> None:
+def _show_match(workspace: Workspace, found: Fragment | Passage, **more: object) -> None:
     match = match_record(workspace, found, **more)
     place = match.get("cite", f"{found.source}:{found.line}")
     mark = " (outside)" if match["outside"] else ""
+    mark += WITHOUT_THE_WORDS.get(match.get("found_by", ""), "")
     show(match, f"{place}{mark}: {match['text']}")

@@ -44,6 +44,7 @@ class Fragment(Struct, frozen=True):
     outside: bool = False
     reason: str = ""
     page: int = 0
+    found_by: str = ""  # words, date, neighbour or meaning.
 
 
 class Recall(Struct, frozen=True):
@@ -198,8 +199,18 @@ def _fragment(item: Ranked, verdict: str, query: Query) -> Fragment:
         )
     passage, reason = item.passage, "; ".join(part for part in reasons if isinstance(part, str) and part)
     rounded = round(min(item.score, 1), 3)
-    outside = bool(passage.outside)
-    return Fragment(_text(passage), passage.source, passage.line, rounded, passage.date, outside, reason, passage.page)
+    text, outside, found_by = _text(passage), bool(passage.outside), _found_by(item)
+    return Fragment(text, passage.source, passage.line, rounded, passage.date, outside, reason, passage.page, found_by)
+
+
+def _found_by(item: Ranked) -> str:
+    if 1.0 in item.shares.values():
+        return "words"
+    if "date" in item.points:
+        return "date"
+    if item.shares:
+        return "neighbour"
+    return "meaning"
 
 
 def search(
@@ -259,7 +270,7 @@ def search_page(workspace: Workspace, query: Query, start: int, limit: int, embe
     return with_index(workspace, read)
 
 
-def match_record(workspace: Workspace, found: Fragment | Passage, **more: float) -> Json:
+def match_record(workspace: Workspace, found: Fragment | Passage, **more: object) -> Json:
     """What a search or a reading found, as the record that commands print and tools word."""
     text, outside = workspace.secrets.redact(found.text), bool(found.outside)
     place = {"source": str(workspace.root / found.source), "line": found.line, "date": found.date}
