@@ -7,7 +7,7 @@ import pytest
 from support.chat import ChatTerminal, last_said
 from support.daemon import Daemon
 from support.home import REPOSITORY, wait_for
-from support.model_server import Reply
+from support.model_server import Reply, call
 
 from wolftools.agent.commands import COMMANDS
 
@@ -68,6 +68,33 @@ def test_a_guest_gets_only_the_commands_of_its_own_session(daemon, wolf, model):
     assert daemon.turn("/new main", **GUEST)["session"].startswith("guest:")
     daemon.turn("again")
     assert "the owner's words" in history(model) and len(model.requests) == 3
+
+
+@pytest.mark.parametrize("command", ["/undo", "/retry", "/new"])
+def test_a_turn_takes_its_approval_off_the_branch_and_brings_it_back(wolf, model, command):
+    model.script(Reply(calls=[call("shell_exec", command="touch made")]))
+    asked = wolf.run("wolf-turn", "make it", status=None).record
+    (approval,) = asked["pending"]
+    wolf.run("wolf", "meanwhile")
+    wolf.run("wolf", "/undo")
+    assert wolf.run("wolf-tool", "pending").record["id"] == approval
+
+    wolf.run("wolf", command)
+    assert not wolf.run("wolf-tool", "pending").records
+    assert "withdrawn" in wolf.run("wolf-tool", "approve", approval, status=2).err
+    assert not (wolf.cwd / "made").exists()
+
+    wolf.run("wolf", f"/branch {asked['turn_id']}")
+    wolf.run("wolf-tool", "approve", approval)
+    assert (wolf.cwd / "made").exists()
+
+
+def test_a_script_that_starts_each_turn_afresh_keeps_its_approvals(wolf, model):
+    model.script(Reply(calls=[call("shell_exec", command="touch made")]))
+    (approval,) = wolf.run("wolf-turn", "make it", status=None).record["pending"]
+    wolf.run("wolf", "--new", "another")
+    wolf.run("wolf", "/undo")
+    assert wolf.run("wolf-tool", "pending").record["id"] == approval
 
 
 def test_stop_and_steer_overtake_the_running_turn(daemon, wolf, model):

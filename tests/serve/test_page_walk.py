@@ -239,10 +239,19 @@ class Walk:
     def undo_turn(self, tab, in_shell):
         if self.held == tab.session or not self.entries(tab.session):
             return False
+        asked = self.entries(tab.session)[-1].get("pending", [])
+        waiting = [name for name, id in self.pending(tab.session).items() if id in asked]
+        self.outcomes |= dict.fromkeys(waiting, "withdrawn")
         if in_shell:
             return self.wolf.run("wolf", "-s", tab.session, "/undo")
         press(tab.page, "Undo last turn")
-        return expect(tab.page.locator(".toasts")).to_contain_text("Took back")
+        expect(tab.page.locator(".toasts")).to_contain_text("Took back")
+        if not waiting or self.rng.random() < 0.5:
+            return None
+        self.check()
+        self.outcomes |= dict.fromkeys(waiting, "waiting")
+        with tab.page.expect_response("**/branch"):
+            return press(tab.page.locator(".toasts"), "Redo")
 
     def undo_files(self, tab, in_shell):
         turns = {entry["turn_id"] for entry in self.entries(tab.session)}
@@ -303,3 +312,19 @@ def test_the_page_agrees_with_the_commands(browser, daemon, wolf, model, first):
             print(number, walk.step(), flush=True)  # Shown if it fails.
             walk.check()
         walk.daemon.http.close()
+
+
+def test_undo_withdraws_the_card_and_redo_brings_it_back(browser, daemon, wolf, model):
+    model.script(Reply(calls=[call("shell_exec", command="touch made")]))
+    with signed_in(browser, daemon) as page:
+        say(page, "make it")
+        card = page.locator(".approval:not(.settled)")
+        expect(card).to_have_count(1)
+        expect(page.locator(".working")).to_be_hidden()
+        press(page, "Undo last turn")
+        expect(card).to_have_count(0)
+        press(page.locator(".toasts"), "Redo")
+        expect(card).to_have_count(1)
+        press(card, "Approve once")
+        expect(page.locator(".chat")).to_contain_text("You approved shell_exec.")
+        assert (wolf.cwd / "made").exists()

@@ -13,9 +13,10 @@ from msgspec.structs import asdict
 
 from wolftools import __version__
 from wolftools.agent.core import Agent
+from wolftools.agent.inbox import drop_answered_questions
 from wolftools.automation.jobs.repository import describe_workspace
 from wolftools.automation.jobs.runs import list_runs
-from wolftools.base.errors import InputError, WolfError
+from wolftools.base.errors import InputError, WolfError, warn
 from wolftools.base.files import read_text
 from wolftools.base.jsontext import Json
 from wolftools.base.text import one_line
@@ -29,7 +30,7 @@ from wolftools.records.pipe import new_record
 from wolftools.sessions import keeping
 from wolftools.sessions.listing import describe, entry_record, existing_session, list_sessions, search_sessions
 from wolftools.sessions.session import Session, entries_backward
-from wolftools.tools.approvals import claims, close_dead_claims, list_pending
+from wolftools.tools.approvals import claims, close_dead_claims, following_branch, list_pending
 from wolftools.tools.checkpoints.history import diff, list_checkpoints
 from wolftools.tools.checkpoints.store import move_checkpoints
 from wolftools.tools.checkpoints.undo import undo
@@ -86,10 +87,12 @@ class LocalAgent(Agent):
         return [entry_record(opened, entry) for entry in newest_first][::-1]
 
     def branch(self, session: str, target: str | None) -> str | None:
-        return self._to_change(session).branch(target)
+        with self._moving(session) as opened:
+            return opened.branch(target)
 
     def undo(self, session: str) -> str | None:
-        return self._to_change(session).undo()
+        with self._moving(session) as opened:
+            return opened.undo()
 
     def checkpoints(self, session: str | None = None) -> list[Json]:
         return list_checkpoints(self._workspace, session)
@@ -162,6 +165,17 @@ class LocalAgent(Agent):
             raise InputError(f"the session {name} is carrying out an approval; wait for it, or stop it", code="busy")
         yield
         drop_session_rules(self._workspace, name)
+
+    @contextmanager
+    def _moving(self, name: str) -> Iterator[Session]:
+        """A call that is approved after its turn has gone would run for a conversation that never asked."""
+        session = self._to_change(name)
+        with following_branch(session) as withdrawn:
+            yield session
+        for pending in withdrawn:
+            warn(f"approval {pending.id} ({pending.question.tool}) is withdrawn with the turn that asked")
+        if withdrawn:
+            drop_answered_questions(self._workspace)
 
     def _to_change(self, name: str) -> Session:
         session = Session(self._workspace, name)

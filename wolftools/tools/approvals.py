@@ -29,7 +29,7 @@ from wolftools.workspace.paths import Workspace, entries
 from wolftools.workspace.queue import tell_owner
 
 WAITING_DAYS = 90
-INTERRUPTED_DAYS = 30
+KEPT_DAYS = 30  # For those that were interrupted or withdrawn.
 
 # By the stage at which a claim was left: the owner's answer, how the call ended, and the words for it.
 _CUT_SHORT = "was approved and then cut short, and may have partly run"
@@ -178,8 +178,12 @@ def keep_pending(workspace: Workspace, question: Question, caller: Caller) -> Pe
 
 def list_pending(workspace: Workspace) -> list[Pending]:
     """Oldest first."""
+    return _read_all(workspace, "pending")
+
+
+def _read_all(workspace: Workspace, state: str) -> list[Pending]:
     found = []
-    for path in (workspace.store / "approvals/pending").glob("*.json"):
+    for path in _files(workspace, state):
         try:
             found.append(_read(workspace, path))
         except InputError as error:
@@ -196,10 +200,56 @@ def claimed(workspace: Workspace, id: str) -> Iterator[None]:
         claim.finish()
 
 
+@contextmanager
+def following_branch(session: Session) -> Iterator[list[Pending]]:
+    """For a move to another branch: withdraw the approvals that it leaves, and restore those that it comes back to.
+
+    The list that it gives is then filled with the first kind.
+    """
+    workspace, withdrawn = session.workspace, list[Pending]()
+    left_before = {pending.id for pending in _off_the_branch(session, list_pending(workspace))}
+    yield withdrawn
+    events = Events(workspace)
+    for pending in _off_the_branch(session, list_pending(workspace)):
+        if pending.id not in left_before and _move(workspace, pending.id, "pending", "withdrawn"):
+            events.emit("approval.closed", id=pending.id, tool=pending.question.tool, outcome="withdrawn")
+            withdrawn.append(pending)
+    kept = [each for each in _read_all(workspace, "withdrawn") if each.caller.session == session.name]
+    still_off = _off_the_branch(session, kept)
+    for pending in kept:
+        if pending not in still_off and _move(workspace, pending.id, "withdrawn", "pending"):
+            events.emit("approval.pending", **pending.shown(workspace))
+
+
+def _off_the_branch(session: Session, approvals: list[Pending]) -> list[Pending]:
+    """Those of the session for which no turn of its branch asked. A job's belongs to its run, which waits for it."""
+    own = [each for each in approvals if each.caller.session == session.name and not each.caller.job_folder]
+    if not own:
+        return []
+    turns: set[str] = set()
+    asked: set[str] = set()
+    for entry in session.walk():
+        turns.add(entry.get("turn_id") or "")
+        asked.update(entry.get("pending") or [])  # A turn may share the approval of another, for the same call.
+    return [each for each in own if each.id not in asked and each.caller.turn_id not in turns]
+
+
+def _move(workspace: Workspace, id: str, state: str, new_state: str) -> bool:
+    """False if another process has taken it meanwhile."""
+    source, target = _file(workspace, state, id), _file(workspace, new_state, id)
+    target.parent.mkdir(exist_ok=True)
+    try:
+        os.utime(source)  # A withdrawn one expires by this time.
+        source.rename(target)
+    except FileNotFoundError:
+        return False
+    return True
+
+
 def claims(workspace: Workspace) -> list[tuple[Pending, str]]:
     """The approvals that are answered and not yet over, each with its stage."""
     found = []
-    for path in _claim_files(workspace):
+    for path in _files(workspace, "claimed"):
         with suppress(InputError):  # It has just moved on.
             found.append((_read(workspace, path), _stage_of(path)))
     return found
@@ -227,15 +277,15 @@ def expire_approvals(workspace: Workspace, now: datetime) -> None:
                 with claimed(workspace, pending.id):
                     _close(workspace, pending, "closing", f"went unanswered for {WAITING_DAYS} days, and never ran")
     close_dead_claims(workspace)
-    for path in (workspace.store / "approvals/interrupted").glob("*.json"):
+    for path in (*_files(workspace, "interrupted"), *_files(workspace, "withdrawn")):
         with suppress(OSError):
-            if now.timestamp() - path.stat().st_mtime > INTERRUPTED_DAYS * 86400:
+            if now.timestamp() - path.stat().st_mtime > KEPT_DAYS * 86400:
                 path.unlink()
 
 
 def close_dead_claims(workspace: Workspace) -> None:
     """The call of a claim that nobody holds never runs again."""
-    for path in _claim_files(workspace):
+    for path in _files(workspace, "claimed"):
         if is_held(path):
             continue
         with suppress(InputError, OSError), locked(workspace.lock_file("approvals")):
@@ -251,8 +301,8 @@ def close_dead_claims(workspace: Workspace) -> None:
                 path.unlink()
 
 
-def _claim_files(workspace: Workspace) -> list[Path]:
-    return sorted((workspace.store / "approvals/claimed").glob("*.json"))
+def _files(workspace: Workspace, state: str) -> list[Path]:
+    return sorted((workspace.store / "approvals" / state).glob("*.json"))
 
 
 def _stage_of(claim: Path) -> str:
@@ -293,6 +343,8 @@ def _not_pending(workspace: Workspace, id: str) -> InputError:
         problem = f"approval {id} is running, or was interrupted with its outcome unknown; it will not run again"
     elif stage:
         problem = f"approval {id} was {_ENDINGS[stage][0] or 'closed'} already; that answer stands"
+    elif f"{id}.json" in entries(workspace.store / "approvals/withdrawn"):
+        problem = f"approval {id} was withdrawn with the turn that asked; /branch leads back to both"
     else:
         problem = f"no approval {id[:40]!r} is pending; it may be settled already. See: wolf-tool pending"
     return InputError(problem, code="not_pending")

@@ -41,6 +41,10 @@ export function approvalList(shownSession, moveFocus) {
   }
 
   function update(approvals) {
+    for (const { id } of approvals) {
+      const card = cards.get(id);
+      if (card?.isGone && !card.answer && !card.isAnswering) remove(id, card); // Redo has brought it back.
+    }
     approvals.filter(({ id }) => !cards.has(id)).forEach(add);
     for (const [id, card] of cards) {
       if (card.isGone || approvals.some((approval) => approval.id === id)) continue;
@@ -57,7 +61,8 @@ export function approvalList(shownSession, moveFocus) {
 
   function remove(id, card) {
     card.element.remove();
-    if (cards.get(id) === card) cards.delete(id);
+    if (cards.get(id) !== card) return; // It was replaced, so nothing moves now.
+    cards.delete(id);
     for (const one of element.querySelectorAll("button")) rest(one);
   }
 
