@@ -42,6 +42,7 @@ def test_the_first_write_in_a_repository_offers_to_trust_it(repository, model):
     terminal.expect("[t] trust this project")
     terminal.send("t\n")
     assert terminal.finish() == 0 and terminal.text.count("Allow?") == 1
+    assert "stays in main" in terminal.text
     assert (repository.root / "a").exists() and (repository.root / "b").exists()
     assert repository.home.run("wolf-project", "list").record["path"] == str(repository.root)
 

@@ -156,8 +156,18 @@ def test_an_interrupt_keeps_what_happened_and_ends_the_batch(wolf, model, number
     reply = wolf.finish(process, status=1).records[-1]
 
     assert (reply["status"], reply["text"], len(model.requests)) == ("stopped", "The first half", 1)
+    charged = wolf.run("wolf-usage").record
+    assert charged["input"] and reply["usage"] == {name: charged[name] for name in reply["usage"]}
+    assert reply["usage"]["cost"] is None and entries(wolf, "main")[-1]["usage"] == reply["usage"]
     wolf.run("wolf", "go on")
     assert said(model.requests[1], "assistant") == ["The first half"]
+
+
+def test_a_reply_costs_what_its_broken_attempts_were_charged_too(wolf, model):
+    wolf.configure(providers={"lab": model.provider("openai", price={"input": 3, "output": 15})})
+    model.script(Reply("Half", cut=True), "Whole.")
+    usage, charged = wolf.run("wolf-turn", "go").record["usage"], wolf.run("wolf-usage").record
+    assert charged["calls"] == 2 and usage == pytest.approx({name: charged[name] for name in usage})
 
 
 def test_a_running_tool_can_be_stopped_from_another_shell(wolf, model):

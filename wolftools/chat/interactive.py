@@ -11,7 +11,7 @@ from threading import Event, Thread
 
 from wolftools.agent.commands import called_name
 from wolftools.agent.reports import inbox_line
-from wolftools.base.control import POLL_SECONDS
+from wolftools.base.control import POLL_SECONDS, Stopped
 from wolftools.base.errors import WolfError, from_os_error
 from wolftools.base.text import clip
 from wolftools.chat import transcript, welcome
@@ -20,7 +20,7 @@ from wolftools.chat.screen import Notices, Screen, ScreenView
 from wolftools.chat.state import Chat
 from wolftools.chat.typed_only import is_shell_line, run_shell
 from wolftools.records.stages import Request
-from wolftools.tools.caller import ANSWERS, LABELS, Choice, Question
+from wolftools.tools.caller import ANSWERS, Choice, Question
 from wolftools.turn.options import TurnOptions
 
 QUIET_SECONDS = 1.0  # A question waits for this long a pause in the typing.
@@ -218,8 +218,7 @@ class Interactive:
         while screen.last_typed > max(self._turn_began, time.monotonic() - QUIET_SECONDS) and not stop.is_set():
             time.sleep(POLL_SECONDS)
         self._answers, self._question = SimpleQueue(), question
-        labels = "  ".join(LABELS[choice] for choice in question.at_terminal)
-        screen.ask(f"Allow? {labels}:", transcript.approval(question))
+        screen.ask(question, transcript.approval(question))
         choice: Choice = "deny"
         while not stop.is_set():
             with suppress(Empty):
@@ -229,8 +228,11 @@ class Interactive:
                 stop.set()
         self._question = None
         screen.stop_asking()
-        screen.print(transcript.verdict(None if stop.is_set() else choice))
-        return "deny" if stop.is_set() else choice
+        if stop.is_set():
+            screen.print(transcript.verdict(None))
+            raise Stopped
+        screen.print(transcript.verdict(choice))
+        return choice
 
     def _redact(self, line: str) -> str:
         try:

@@ -10,7 +10,7 @@ from threading import Event, Thread
 from typing import Any
 from urllib.parse import parse_qs, quote, urlsplit
 
-from wolftools.base.control import POLL_SECONDS
+from wolftools.base.control import POLL_SECONDS, Stopped
 from wolftools.base.errors import InputError, LimitError, WolfError, warn
 from wolftools.base.http import httpx, new_client
 from wolftools.base.jsontext import Json, to_json
@@ -167,7 +167,10 @@ class RemoteAgent:
         while waiting and options.ask and not options.stop_requested():
             if not (question := self._question(approval := waiting.pop(0))):
                 continue
-            body = {"choice": options.ask(question), "model": options.model}
+            try:
+                body = {"choice": options.ask(question), "model": options.model}
+            except (Stopped, EOFError):  # With no answer, it goes on waiting in the daemon.
+                break
             if not options.stop_requested():
                 reply = self._follow(f"/api/approvals/{approval}", body, request.session, options)
                 waiting += reply.pending

@@ -47,6 +47,7 @@ from wolftools.chat.line_editing import ChatCompleter, InputHistory
 from wolftools.chat.painter import Painter, Prose, colour_system, finished_length, flat, styled
 from wolftools.chat.state import Chat
 from wolftools.chat.turn_view import ShownCall, TurnView
+from wolftools.tools.caller import Question, prompt_rows
 
 ADVICE = "Ctrl-C stops · type to steer"
 INPUT_ROWS = 6  # Kept free of the reply that is arriving.
@@ -75,7 +76,7 @@ class Screen:
         self._held: list[str] = []
         self._preview: Callable[[], RenderableType] | None = None
         self._painted: tuple[object, list[str]] = (None, [])
-        self._question: str | None = None
+        self._question: Question | None = None
         self._draft_predates_question = False
         self._styles: dict[Painter, Style] = {}
         self._loop = asyncio.new_event_loop()
@@ -137,11 +138,11 @@ class Screen:
         self._activity = (label, advice, time.monotonic()) if label else None
         self._app.invalidate()
 
-    def ask(self, prompt: str, *contents: RenderableType) -> None:
+    def ask(self, question: Question, *contents: RenderableType) -> None:
         """Until `stop_asking`, a line begun after `contents` were shown goes to `on_answer`."""
 
         def show(text: str) -> None:
-            self._question, self._draft_predates_question = prompt, bool(self._buffer.text)
+            self._question, self._draft_predates_question = question, bool(self._buffer.text)
             self._write(text)
 
         self._soon(show, self._paint(contents))
@@ -240,10 +241,12 @@ class Screen:
             dont_extend_height=True,
         )
         arriving = Window(FormattedTextControl(self._arriving), dont_extend_height=True)
+        choices = Window(FormattedTextControl(self._choices_above), dont_extend_height=True, style="class:asking")
         rows: list[Container] = [
             ConditionalContainer(arriving, Condition(lambda: bool(self._preview or self._held))),
             Window(height=1),
             Window(char="─", height=1, style="class:rule"),
+            ConditionalContainer(choices, Condition(lambda: bool(self._choices_above()))),
             editor,
             search.container,
             CompletionsMenu(max_height=8),
@@ -254,7 +257,17 @@ class Screen:
     def _prompt(self, line: int, wrap: int) -> AnyFormattedText:
         if line or wrap:
             return "  "
-        return [("class:asking", f"{self._question} ")] if self._answering else [("class:prompt", "› ")]
+        choices = self._choices()
+        return [("class:asking", f"{choices[-1]} ")] if choices else [("class:prompt", "› ")]
+
+    def _choices(self) -> list[str]:
+        """The answer is typed on the last of these rows."""
+        if self._question and self._answering:
+            return prompt_rows(self._question, self._output.get_size().columns)
+        return []
+
+    def _choices_above(self) -> str:
+        return "\n".join(self._choices()[:-1])
 
     def _arriving(self) -> AnyFormattedText:
         rows, columns = self._output.get_size()

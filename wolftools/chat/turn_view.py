@@ -19,7 +19,7 @@ from wolftools.base.text import clip, visible
 from wolftools.chat.drawing import FRAME_SECONDS, MAX_PREVIEW, SPINNER, finished_length, folded, markdown_lines
 from wolftools.records.messages import INTERRUPTED
 from wolftools.records.plans import PLAN_TOOL, checklist
-from wolftools.tools.caller import Ask, Choice, Question
+from wolftools.tools.caller import UNANSWERED, Ask, Choice, Question
 from wolftools.workspace.paths import Workspace
 
 PLAIN, DIM, RED, GREEN = "0", "2", "31", "32"
@@ -78,7 +78,7 @@ class TurnView(ABC):
             if ended and is_plan and (lines := checklist(ended.arguments.get("steps"))):
                 self._planned(lines)
             else:
-                was_stopped = data.get("output") == INTERRUPTED
+                was_stopped = data.get("output") in (INTERRUPTED, UNANSWERED)
                 self._ended(ended, data | {"outcome": "stopped"} if was_stopped else data)
             self._output, self._diff = None, []
 

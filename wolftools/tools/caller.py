@@ -2,6 +2,7 @@
 
 import os
 import termios
+import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,6 +19,8 @@ Choice = Literal["once", "session", "always", "trust", "deny"]
 
 TERMINAL = "/dev/tty"
 WAITING = "Waiting, not denied: "  # Opens the output of a call that nobody has answered yet.
+UNANSWERED = "It never ran: the owner was asked, and did not answer. That is not a refusal."
+ANSWER_COLUMNS = 4  # Kept free after a prompt.
 
 
 @dataclass(frozen=True)
@@ -93,6 +96,11 @@ class NotKept(Exception):
     """A call could not be undone, so it must not run unasked."""
 
 
+class Unanswered(KeyboardInterrupt):
+    """A stop or Ctrl-C came while the owner was being asked, so the call never began."""
+
+
+# With no answer it raises: Stopped or KeyboardInterrupt to end the turn, EOFError to go on without the call.
 Ask = Callable[[Question], Choice]
 
 LABELS: dict[Choice, str] = {
@@ -127,14 +135,23 @@ def describe(question: Question) -> str:
     return visible(f"{question.tool} needs your approval: {' '.join(question.reason.split())}\n{preview}")
 
 
+def prompt_rows(question: Question, columns: int) -> list[str]:
+    """The choices, each whole on one row."""
+    labels = [LABELS[choice].replace(" ", "\N{NO-BREAK SPACE}") for choice in question.at_terminal]
+    rows = textwrap.wrap(f"Allow? {'  '.join(labels)}:", max(columns - ANSWER_COLUMNS, 1), break_long_words=False)
+    return [row.replace("\N{NO-BREAK SPACE}", " ") for row in rows]
+
+
 def _ask_on_terminal(question: Question) -> Choice:
     lasting = "".join(f"{line}\n" for line in question.consequences)
-    prompt = f"Allow? {'  '.join(LABELS[choice] for choice in question.at_terminal)}: "
     with open(TERMINAL, "rb", buffering=0) as keys, open(TERMINAL, "w", encoding="utf-8") as screen:
+        prompt = "\n".join(prompt_rows(question, os.get_terminal_size(screen.fileno()).columns or 80))
         termios.tcflush(keys, termios.TCIFLUSH)  # What was typed before the question is no answer to it.
         screen.write(f"\n{describe(question)}\n{visible(lasting)}")
         while True:
-            print(prompt, end="", file=screen, flush=True)
-            choice = ANSWERS.get(keys.readline().decode(errors="replace").strip().lower())
+            print(prompt, end=" ", file=screen, flush=True)
+            if not (line := keys.readline()):
+                raise EOFError
+            choice = ANSWERS.get(line.decode(errors="replace").strip().lower())
             if choice and choice in question.at_terminal:
                 return choice

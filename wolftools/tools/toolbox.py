@@ -15,14 +15,26 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from wolftools.base.control import POLL_SECONDS, Control, Stopped
-from wolftools.base.errors import InputError, LimitError, WolfError
+from wolftools.base.errors import InputError, LimitError, WolfError, warn
 from wolftools.base.jsontext import Json, to_json
 from wolftools.base.names import random_id
 from wolftools.base.paths import one_look
 from wolftools.records.messages import INTERRUPTED, Outcome, ToolCall
+from wolftools.records.scope import DEFAULT_SESSION
 from wolftools.tools import hooks
 from wolftools.tools.approvals import Claim, Settled, keep_pending
-from wolftools.tools.caller import WAITING, AlreadyWaiting, Ask, Caller, Choice, NotKept, Question, Result
+from wolftools.tools.caller import (
+    UNANSWERED,
+    WAITING,
+    AlreadyWaiting,
+    Ask,
+    Caller,
+    Choice,
+    NotKept,
+    Question,
+    Result,
+    Unanswered,
+)
 from wolftools.tools.folding import folded
 from wolftools.tools.gate.effects import effect_of
 from wolftools.tools.gate.project_files import trusted_project
@@ -252,8 +264,15 @@ class Toolbox:
         if self._shows_progress:
             show_edit(self._events, self._journal.call_id, call, verdict.findings)
         asked = time.monotonic()
-        choice = self._ask(question)
-        self._control.extend(time.monotonic() - asked)
+        try:
+            choice = self._ask(question)
+        except EOFError:
+            return self._unanswered(call, "denied")
+        except (Stopped, KeyboardInterrupt):
+            self._unanswered(call, "failed")
+            raise Unanswered from None
+        finally:
+            self._control.extend(time.monotonic() - asked)
         self._events.emit("approval.answered", tool=question.tool, choice=choice, reason=question.reason)
         if choice == "deny":
             reason = f"the owner said no (it needed approval: {verdict.reason})"
@@ -262,6 +281,12 @@ class Toolbox:
         if now.decision == "block":
             return self._refuse(question.tool, call.arguments, "blocked", now.reason)
         return self._run_as_shown(call, with_fields(verdict, findings=now.findings), question, choice)
+
+    def _unanswered(self, call: Proposal, outcome: Outcome) -> Result:
+        """Scripts know only four outcomes, so it is the output that tells this from a refusal or a failure."""
+        result = Result(outcome, UNANSWERED)
+        self._journal.completed(call.tool.name, call.arguments, result)
+        return result
 
     def _run_as_shown(self, call: Proposal, verdict: Verdict, shown: Question, choice: Choice) -> Result:
         """For a call that the owner has approved. `verdict` has the findings as things stand after their answer."""
@@ -272,6 +297,8 @@ class Toolbox:
             change_hosts(self._workspace, project, add=shown.hosts)
         if shown.trustable and choice == "trust":
             trust(self._workspace, Path(shown.trustable))
+            if call.caller.session == DEFAULT_SESSION:
+                warn("a new chat here opens the project's own session; this one stays in main: give -s main")
             verdict = self._verdict(call)  # A command may need no way out of the sandbox now.
         elif now.rule and choice == "always":
             allow_always(self._workspace, now.rule)

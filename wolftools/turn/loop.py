@@ -28,6 +28,7 @@ from wolftools.records.messages import (
     text_of,
 )
 from wolftools.records.stages import CallMade, Reply
+from wolftools.tools.caller import UNANSWERED, Unanswered
 from wolftools.tools.taint import from_call
 from wolftools.turn.conversation import Conversation
 from wolftools.turn.corrections import CUT_OFF, off_schema
@@ -139,6 +140,7 @@ class Loop:
         except LimitError as limit:
             self._wind_up("limit", limit.code, str(limit))
         finally:
+            self.reply.usage = self.client.meter.charged
             self.reply.outside = self.conversation.tainted
         if self.reply.pending and self.reply.status == "ok":
             advice = f"a call awaits your approval: wolf-tool approve {self.reply.pending[0]}"
@@ -180,7 +182,6 @@ class Loop:
         real = self.conversation.with_real_calls(answer.message)
         message = self.workspace.secrets.redact(real)
         self.reply.model, self.reply.text = answer.model, text_of(message)
-        self.reply.usage += answer.usage
         self._add(message)
         return replace(answer, message=real)
 
@@ -188,11 +189,9 @@ class Loop:
         """For what is no part of the reply, though the turn pays for it."""
         self.stream.is_reply = False
         try:
-            answer = self.client.complete(prompt)
+            return self.client.complete(prompt)
         finally:
             self.stream.is_reply = True
-        self.reply.usage += answer.usage
-        return answer
 
     def _act(self, call: ToolCall) -> None:
         self.control.check()
@@ -209,7 +208,12 @@ class Loop:
                 output=result.output,
             )
         else:
-            result = self.actions.perform(call)
+            try:
+                result = self.actions.perform(call)
+            except Unanswered:
+                self.steps[-1] = step("failed", UNANSWERED, started)
+                self._add(result_message(call, "failed", UNANSWERED))
+                raise
         made.outcome = result.outcome
         # Memory must not say that the owner denied what they have not yet seen.
         ending = "waiting" if result.pending else result.outcome

@@ -34,7 +34,10 @@ def may_go_past(loop: "Loop", options: TurnOptions, cap: Cap, spending: str) -> 
     )
     if options.ask and options.attended:
         asked = time.monotonic()
-        choice = options.ask(question)
+        try:
+            choice = options.ask(question)
+        except EOFError:
+            return False
         loop.control.extend(time.monotonic() - asked)
         loop.events.emit("approval.answered", tool=question.tool, choice=choice, reason=question.reason)
         return choice != "deny"

@@ -206,6 +206,7 @@ class Meter:
     def __init__(self, workspace: Workspace, events: Events, control: Control, account: Account) -> None:
         self._workspace, self._events, self._control, self._account = workspace, events, control, account
         self.turn_spent = (0.0, 0.0)
+        self.charged = Usage()  # As in the ledger, so with the calls that were stopped or broke off.
         # Whether to go past a cap, given what has been spent of it, in words.
         self.ask_owner: Callable[[Cap, str], bool] = lambda cap, spending: False
         self._passed: dict[str, Cap] = {}  # What stands in for each cap that this turn has gone past.
@@ -280,6 +281,7 @@ class Meter:
                     charge = cast(Charge, {**reservation.entry, **vars(used), **marks})
                     tokens, cost = self.turn_spent
                     self.turn_spent = (tokens + counted(charge), cost + (used.cost or 0))
+                    self.charged += used
                     ledger.record(self._workspace, charge)
                 reservation.end()
         finally:

@@ -22,12 +22,14 @@ from wolftools.sessions.incoming import SteeringQueue, take_notices_if_idle, wai
 from wolftools.sessions.listing import describe
 from wolftools.sessions.session import Session
 from wolftools.tools.approvals import answer_at, claims, close_dead_claims, list_pending, recorded_answers
+from wolftools.tools.caller import UNANSWERED
 from wolftools.tools.checkpoints.store import database_file
 from wolftools.turn.answer import CARRY_ON as AFTER_SHUTDOWN
 from wolftools.workspace.paths import Workspace, entries, file_stamp
 
 RUNS_SEARCHED = 200
 CARRY_ON = "Carry on."
+_CUT_SHORT = {INTERRUPTED: "interrupted", UNANSWERED: "unanswered"}
 
 # A log from before entries had the fields `pending` and `approval` has only these words.
 _OLD_WAITING = r"(?s)(?:Waiting, not denied|Denied): .*wolf-tool approve (\w+)"
@@ -146,7 +148,7 @@ def _ending(session: Session, result: ToolResult, by_approval: dict[str, Json]) 
     if not id and outcome == "denied" and (old := re.fullmatch(_OLD_WAITING, output)):
         id = old[1]
     if not id:
-        return {"outcome": "interrupted" if output == INTERRUPTED else outcome, "output": output}
+        return {"outcome": _CUT_SHORT.get(output, outcome), "output": output}
     if id not in by_approval:  # The turn that told of it may have been taken back. What ran stays done.
         answer = next((each for each in recorded_answers(session) if each["id"] == id), None)
         by_approval[id] = dict(answer) if answer else {"outcome": "settled"}

@@ -16,7 +16,7 @@ from wolftools.base.names import random_id, timed_id
 from wolftools.base.saved import encodable
 from wolftools.base.text import clip, head_and_tail, one_line
 from wolftools.models.providers import context_window
-from wolftools.tools.caller import Result
+from wolftools.tools.caller import UNANSWERED, Result
 from wolftools.tools.gate.rules import Proposal
 from wolftools.tools.gate.shell_syntax import ShellLine
 from wolftools.tools.registry.declarations import Tool
@@ -168,7 +168,9 @@ class Journal:
         self.events.emit("capability.error", capability=tool.capability, tool=tool.name, error=self._brief(error))
 
     def completed(self, name: str, arguments: Json, result: Result, *, seconds: float = 0, asked: bool = False) -> None:
-        outcome = "approved" if asked and result.outcome == "success" else result.outcome
+        outcome: str = "approved" if asked and result.outcome == "success" else result.outcome
+        if result.output == UNANSWERED:
+            outcome = "unanswered"
         self.note(name, arguments, "waiting" if result.pending else outcome, result)
         self.events.emit(
             "tool.completed",
