@@ -1,6 +1,8 @@
 import json
 
 from support.chat import ChatTerminal, last_said
+from support.model_server import Reply, call
+from support.screen import screen_of
 
 LISTED = "new sessions branch model context memory undo usage job-workspace reload help"
 
@@ -64,6 +66,23 @@ def test_the_reports_show_the_prompt_memory_usage_and_jobs(either_chat, met, mod
     either_chat.enter("/usage colour", "groups by day")
     run = met.run("wolf-job", "run", "--name", "tidy", "tidy up").record
     either_chat.enter("/job-workspace tidy", f"{run['run_id']} of tidy", "nothing to commit", "Commits")
+
+
+def test_a_narrow_window_breaks_no_word_and_hides_no_title(met, model):
+    model.script(Reply(calls=[call("shell_exec", command="touch made")]))
+    chat = ChatTerminal(met, columns=40)
+
+    def shows(*phrases):
+        rows = screen_of(chat, columns=40).display
+        return all(any(phrase in row for row in rows) for phrase in phrases)
+
+    chat.enter("mend the kiln on Friday", "Waiting for your answer")
+    assert shows("[s] this session", "[a] always", "[n] no:")
+    chat.turn("n")
+    chat.enter("/sessions", "opens one")
+    assert shows("    mend the kiln on Friday")
+    chat.enter("/usage", "last 30 days", "─")
+    assert shows(met.run("wolf-usage").record["day"], "calls 2", "cost unknown")
 
 
 def test_macros_are_listed_completed_and_expanded(either_chat, met, model):

@@ -8,8 +8,8 @@ CTRL_C, CTRL_D, ALT_ENTER, UP = "\x03", "\x04", "\x1b\r", "\x1b[A"
 class ChatTerminal(Terminal):
     """Without colour unless asked, so that a phrase is not split by escapes."""
 
-    def __init__(self, home, *arguments, env=None):
-        super().__init__(home, "wolf-chat", *arguments, env={"NO_COLOR": "1"} | (env or {}))
+    def __init__(self, home, *arguments, env=None, columns=120):
+        super().__init__(home, "wolf-chat", *arguments, env={"NO_COLOR": "1"} | (env or {}), columns=columns)
         self.expect("wolf-chat")
 
     def enter(self, line, *expected):

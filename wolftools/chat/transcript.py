@@ -1,7 +1,11 @@
 """How each part of a conversation looks."""
 
 import re
+from collections.abc import Sequence
+from itertools import zip_longest
 
+from rich.cells import cell_len
+from rich.columns import Columns
 from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
 from rich.segment import Segment
 from rich.table import Table
@@ -16,6 +20,8 @@ from wolftools.tools.caller import Choice, Question
 
 OUTPUT_LINES = 3
 FLOOD_CHARACTERS = 20_000
+COLUMN_GAP = 2
+LEAST_LAST_COLUMN = 16
 BLANK = Text()
 _DIFF_STYLES = {"+": "toolDiffAdded", "-": "toolDiffRemoved", "@": "muted"}
 _VERDICTS = {
@@ -131,7 +137,7 @@ def ending(reply: Reply, seconds: float, expected_model: str) -> RenderableType:
 
 
 def draw(report: reports.Report) -> RenderableType:
-    return Group(*(_text(part) if isinstance(part, reports.Text) else _table(part) for part in report))
+    return Group(*(_text(part) if isinstance(part, reports.Text) else _Table(part) for part in report))
 
 
 def _text(part: reports.Text) -> RenderableType:
@@ -145,11 +151,44 @@ def _text(part: reports.Text) -> RenderableType:
     return (flat if part.one_line else styled)(part.text, "dim" if part.style == "hint" else part.style)
 
 
-def _table(rows: reports.Table) -> Table:
-    """Only the last column gives way in a narrow window."""
-    table = Table.grid(padding=(0, 2, 0, 0), expand=True)
+class _Table:
+    """The last column gives way in a narrow window. Where that is not enough, each row takes several lines."""
+
+    def __init__(self, rows: reports.Table) -> None:
+        self._rows = rows
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        if not self._rows:
+            return
+        columns = zip_longest(*self._rows, fillvalue=reports.BLANK)
+        *leading, last = (max(cell_len(cell.text) for cell in column) for column in columns)
+        needed = sum(width + COLUMN_GAP for width in leading) + min(last, LEAST_LAST_COLUMN)
+        if needed <= options.max_width:
+            yield _grid(self._rows)
+        elif all(cell.style == "title" for cell in self._rows[0]) and len(self._rows[0]) > 1:
+            yield from (_labelled(self._rows[0], row) for row in self._rows[1:])
+        else:
+            yield from map(_stacked, self._rows)
+
+
+def _grid(rows: reports.Table) -> Table:
+    table = Table.grid(padding=(0, COLUMN_GAP, 0, 0), expand=True)
     for row in rows:
         table.add_row(*map(_text, row))
-    for column in table.columns[-1:]:
-        column.ratio = 1
+    table.columns[-1].ratio = 1
     return table
+
+
+def _labelled(heading: Sequence[reports.Text], row: Sequence[reports.Text]) -> RenderableType:
+    """The first cell, and under it each of the others with the name of its column."""
+    _, *facts = (styled(f"{name.text.strip()} {cell.text.strip()}") for name, cell in zip(heading, row, strict=True))
+    return Group(styled(row[0].text, "title"), Margin(Columns(facts, padding=(0, COLUMN_GAP)), "    ", "text"))
+
+
+def _stacked(row: Sequence[reports.Text]) -> RenderableType:
+    """The last cell goes under the others."""
+    *leading, last = row
+    if not leading:
+        return _text(last)
+    first_line = Columns([_text(cell) for cell in leading if cell.text], padding=(0, COLUMN_GAP))
+    return Group(first_line, Margin(_text(last), "    ", "text"))
