@@ -23,7 +23,7 @@ from wolftools.sessions.incoming import add_notice, waiting_notices
 from wolftools.sessions.session import Session, entries_backward
 from wolftools.tools.caller import Caller, Choice, Question, Result
 from wolftools.tools.mcp import asker
-from wolftools.tools.run.results import Journal
+from wolftools.tools.run.journal import Journal
 from wolftools.workspace.events import Events
 from wolftools.workspace.paths import Workspace, entries
 from wolftools.workspace.queue import tell_owner

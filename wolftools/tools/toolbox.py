@@ -46,9 +46,10 @@ from wolftools.tools.registry.catalog import Catalog, load_catalog
 from wolftools.tools.registry.declarations import Capability, Tool
 from wolftools.tools.registry.withdrawn import current_call
 from wolftools.tools.run.hints import argument_advice, command_advice
+from wolftools.tools.run.journal import Journal
 from wolftools.tools.run.load_capability import introduction, read_reference
 from wolftools.tools.run.progress import Progress, show_edit
-from wolftools.tools.run.results import Journal, for_the_model, masks_for
+from wolftools.tools.run.results import for_the_model, masks_for
 from wolftools.tools.run.runner import Reply, Runner
 from wolftools.tools.sandbox.marks import TurnMarks
 from wolftools.workspace.events import Events
