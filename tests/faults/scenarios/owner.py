@@ -25,6 +25,20 @@ def approval(world, rng):
     home.run("wolf-turn", "-s", token, "--allow", "shell_exec", "still there?")  # It may recall an errand, and run it.
 
 
+@scenario(writes=8, once=True)
+def withdrawal(world, rng):
+    home, token = world.home, world.token()
+    home.run("wolf-turn", "-n", "-s", token, "hello")
+    reply = home.run("wolf-turn", "-n", "-s", token, f"errand {token} now", status=None).record
+    (pending,), before = reply["pending"], world.counts()
+    runs = yield f"wolf-session undo {token}"
+    assert not succeeded(runs) or pending not in home.run("wolf-tool", "pending").out, "an undone turn still asks"
+    home.run("wolf-session", "branch", token, reply["turn_id"])
+    assert home.run("wolf-tool", "pending").out.count(f'"id":"{pending}"') == 1, "the approval is lost or doubled"
+    home.run("wolf-tool", "deny", pending, status=None)
+    assert not any(name.startswith("call-") for name in world.counts() - before), "a call ran unapproved"
+
+
 @scenario(writes=12, edited=("MEMORY.md",))
 def fact(world, rng):
     home, token = world.home, world.token()
