@@ -111,8 +111,9 @@ def set_watcher(world, rng):
 
 
 def _watching(token):
+    """In a session of its own, since what it finds would taint the turns of other scenarios."""
     arguments = {"when": "Every (1m)", "text": "Tell me the news", "watch": f"./{token}"}
-    return f"wolf-tool run -y schedule_add '{json.dumps(arguments)}'"
+    return f"wolf-tool run --session watching -y schedule_add '{json.dumps(arguments)}'"
 
 
 @scenario(writes=100, calls_model=True)
