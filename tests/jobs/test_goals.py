@@ -7,7 +7,9 @@ import signal
 import subprocess
 import sys
 import threading
+from pathlib import Path
 
+import psutil
 import pytest
 from support.home import wait_for
 from support.model_server import Reply, call
@@ -200,6 +202,17 @@ def test_a_job_is_told_how_to_take_over_what_a_subjob_did_on_a_copy_of_its_copy(
     run = repository.job("test -f docs.md")
     assert repository.git("show", f"{run['branch']}:docs.md") == "Adds.\n"
     assert "git apply" not in run["report"]
+
+
+def test_the_report_tells_where_the_work_of_a_killed_subjob_is(wolf, model, repository):
+    delegate = Reply(calls=[call("job_run", task="write docs", **{"in": "."})])
+    model.script(delegate, write("docs.md", "Half.\n"), Reply("never", hold=threading.Event()), "Done.")
+    job = wolf.start("wolf-job", "run", "--in", repository.root, "hand it on")
+    wait_for(lambda: len(model.requests) == 3)
+    for process in psutil.Process(job.pid).children(recursive=True):
+        process.kill()
+    place = wolf.finish(job).record["report"].partition("what that did is in ")[2].splitlines()[0]
+    assert Path(place, "docs.md").read_text() == "Half.\n"
 
 
 def test_a_subjobs_work_that_the_job_did_not_take_over_is_kept(wolf, model, repository):

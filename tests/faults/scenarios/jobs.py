@@ -99,5 +99,7 @@ def patch(world, rng):
         if file.exists():
             home.run("git", "-C", str(root), "apply", "--check", str(file))
             assert str(file) in parent["report"], "the owner is not told of a subjob's work"
+        for written in home.files(f"jobs/copies/{subjob['run_id']}/**/b"):
+            assert subjob["run_id"] in parent["report"], f"the owner is not told of {written}"
     for token in (asked, passed_on):
         world.calls.pop(token, None)

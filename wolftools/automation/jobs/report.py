@@ -46,6 +46,8 @@ def write_report(workspace: Workspace, run: Run, status: str) -> str:
             run.branch, diff = branch.leave_branch(workspace, copy, changed, name, message)
             if run.branch and copy_holding(workspace, copy.original):  # That branch goes when its parent's copy does.
                 write_file(folder / PATCH_FILE, branch.patch_of(copy, run.branch))
+            elif not run.branch:
+                (folder / PATCH_FILE).unlink(missing_ok=True)  # Of an earlier attempt.
             unseen = branch.changed_outside_git(copy, changed)
             facts += _about_branch(workspace, run, copy, changed, unseen)
             facts += _about_subjobs(workspace, run, copy)
@@ -99,11 +101,13 @@ def _about_subjobs(workspace: Workspace, run: Run, copy: JobCopy) -> list[str]:
     lines = []
     for subjob in each_run(workspace, run_folder(workspace, run.run_id) / SUBJOBS):
         patch = run_folder(workspace, subjob.run_id) / PATCH_FILE
-        if subjob.branch and patch.is_file() and not branch.holds_patch(copy, patch):
+        if patch.is_file() and not branch.holds_patch(copy, patch):
             lines.append(
                 f"The job left out or changed the work of its subjob {subjob.run_id}."
                 f" That work is kept; to get it: git apply {shlex.quote(str(patch))}"
             )
+        elif subjob.status == "interrupted" and (its_copy := branch.load_copy(workspace, subjob.run_id)):
+            lines.append(f"Its subjob {subjob.run_id} was interrupted; what that did is in {its_copy.root}")
     return lines
 
 
