@@ -4,6 +4,7 @@ import subprocess
 from textwrap import dedent
 
 import pytest
+from faults.warm import RepeatingHome, Warm
 from hypothesis import settings
 from hypothesis.internal.conjecture import providers
 from support import tiers
@@ -52,10 +53,16 @@ def _warnings_printed():
     errors._printed.clear()
 
 
+@pytest.fixture(scope="session")
+def _warm():
+    with Warm() as warm:
+        yield warm
+
+
 @pytest.fixture
-def home(tmp_path):
+def home(tmp_path, _warm):
     """An empty home folder, with no workspace yet."""
-    with Home(tmp_path) as home:
+    with Home(tmp_path) if os.environ.get("WOLF_TEST_REAL") else RepeatingHome(tmp_path, _warm) as home:
         yield home
 
 
