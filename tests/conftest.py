@@ -4,7 +4,6 @@ import subprocess
 from textwrap import dedent
 
 import pytest
-from faults.warm import RepeatingHome, Warm
 from hypothesis import settings
 from hypothesis.internal.conjecture import providers
 from support import tiers
@@ -53,16 +52,10 @@ def _warnings_printed():
     errors._printed.clear()
 
 
-@pytest.fixture(scope="session")
-def _warm():
-    with Warm() as warm:
-        yield warm
-
-
 @pytest.fixture
-def home(tmp_path, _warm):
+def home(tmp_path):
     """An empty home folder, with no workspace yet."""
-    with Home(tmp_path) if os.environ.get("WOLF_TEST_REAL") else RepeatingHome(tmp_path, _warm) as home:
+    with Home(tmp_path) as home:
         yield home
 
 

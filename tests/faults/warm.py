@@ -16,13 +16,9 @@ from importlib import import_module
 from pathlib import Path
 
 from support.forking import _become, _warm_up
-from support.home import BIN, Home, as_bytes
-
-from wolftools.cli import COMMANDS
+from support.home import BIN, Home
 
 HOOK = Path(__file__).with_name("hook")
-FORKED = {"wolf", *(f"wolf-{name}" for name in COMMANDS)}
-SMALL_BYTES = 1500  # It fits a pipe, and a datagram on macOS.
 
 
 class Warm:
@@ -51,11 +47,10 @@ class Warm:
 class Forked:
     """As much of Popen as the campaign uses."""
 
-    def __init__(self, warm, order, stdin=None):
+    def __init__(self, warm, order):
         pipes = [os.pipe() for _ in range(3)]
-        theirs = [_source(stdin), *(end for _, end in pipes)]
-        socket.send_fds(warm.socket, [json.dumps(order).encode()], theirs)
-        for end in theirs:
+        socket.send_fds(warm.socket, [json.dumps(order).encode()], [end for _, end in pipes])
+        for _, end in pipes:
             os.close(end)
         self._out, self._err, self._status = (open(end, "rb", buffering=0) for end, _ in pipes)  # noqa: SIM115
         self.pid, self.returncode = int(self._status.readline()), None
@@ -83,35 +78,6 @@ class Forked:
                     pipe.close()
         self.wait(timeout)
         return tuple(printed.values())
-
-
-def _source(stdin):
-    if stdin is None:
-        return os.open(os.devnull, os.O_RDONLY)
-    source, sink = os.pipe()
-    os.write(sink, stdin)
-    os.close(sink)
-    return source
-
-
-class RepeatingHome(Home):
-    """A test's first `run` of each command starts the installed program. A plain repeat of it runs in a fork."""
-
-    def __init__(self, folder, warm):
-        super().__init__(folder)
-        self._warm, self._used, self._first_env = warm, set(), dict(self.env)
-
-    def run(self, *argv, stdin=None, status=0, timeout=120, **options):
-        words, data = list(map(str, argv)), as_bytes(stdin)
-        is_repeat = words[0] in self._used and words[0] in FORKED
-        self._used.add(words[0])
-        is_small = len(json.dumps(words)) + len(data or b"") < SMALL_BYTES
-        is_plain = self.env == self._first_env and options in ({}, {"env": None})
-        if not (is_repeat and is_small and is_plain):
-            return super().run(*argv, stdin=stdin, status=status, timeout=timeout, **options)
-        order = {"pipelines": [[words]], "env": self.env, "cwd": str(self.cwd), "size_limit": None}
-        self._started.append(process := Forked(self._warm, order, data))
-        return self.finish(process, status=status, timeout=timeout)
 
 
 class WarmHome(Home):
@@ -152,7 +118,7 @@ def _pipelines(script):
     return pipelines
 
 
-def _lead(order, stdin, out, err, report):
+def _lead(order, out, err, report):
     """What a shell would do, in a process group of its own."""
     os.setsid()
     os.write(report, b"%d\n" % os.getpid())
@@ -164,7 +130,7 @@ def _lead(order, stdin, out, err, report):
         resource.setrlimit(resource.RLIMIT_FSIZE, (order["size_limit"],) * 2)
     status = 0
     for pipeline in order["pipelines"]:
-        source, children = os.dup(stdin), []
+        source, children = os.open(os.devnull, os.O_RDONLY), []
         for argv in pipeline:
             following, sink = (None, os.dup(out)) if argv is pipeline[-1] else os.pipe()
             if not (child := os.fork()):
@@ -192,11 +158,11 @@ def _run(argv, *descriptors):
 
 def _serve(orders):
     _warm_up()
-    for name in COMMANDS:
+    for name in import_module("wolftools.cli").COMMANDS:
         with suppress(ImportError):
             import_module(f"wolftools.cli.{name}")
     while orders in select.select([orders, sys.stdin], [], [])[0]:
-        order, descriptors, *_ = socket.recv_fds(orders, 1 << 16, 4)
+        order, descriptors, *_ = socket.recv_fds(orders, 1 << 16, 3)
         if not os.fork():
             try:
                 _lead(json.loads(order), *descriptors)

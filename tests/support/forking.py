@@ -1,6 +1,5 @@
 """Running the commands' entry points in forks of one warm process, for tests that try hundreds of inputs."""
 
-import atexit
 import gc
 import json
 import os
@@ -70,13 +69,10 @@ def _become(argv, streams):
         import_module(f"wolftools.cli.{argv[0].removeprefix('wolf-').replace('import', 'importing')}").main()
         status = 0
     except SystemExit as end:
-        if isinstance(end.code, str):
-            print(end.code, file=sys.stderr)
         status = end.code if isinstance(end.code, int) else int(end.code is not None)
     except BaseException:
         traceback.print_exc()
     finally:
-        atexit._run_exitfuncs()
         sys.stdout.flush()
         os._exit(status)
 

@@ -101,9 +101,12 @@ class Home:
 
     def run(self, *argv, stdin=None, status=0, timeout=120, **options):
         """Run a command. `stdin` is text, bytes, a record or a list of records."""
+        if isinstance(stdin, dict | list):
+            stdin = "".join(json.dumps(r) + "\n" for r in (stdin if isinstance(stdin, list) else [stdin]))
         if stdin is not None:
             options["stdin"] = subprocess.PIPE
-        return self.finish(self.start(*argv, **options), as_bytes(stdin), status, timeout)
+        data = stdin.encode() if isinstance(stdin, str) else stdin
+        return self.finish(self.start(*argv, **options), data, status, timeout)
 
     def sh(self, script, **options):
         return self.run("bash", "-o", "pipefail", "-c", script, **options)
@@ -128,12 +131,6 @@ class Home:
 
     def configure(self, **settings):
         self.write("brain/config.json", json.dumps(self.config | settings))
-
-
-def as_bytes(stdin):
-    if isinstance(stdin, dict | list):
-        stdin = "".join(json.dumps(r) + "\n" for r in (stdin if isinstance(stdin, list) else [stdin]))
-    return stdin.encode() if isinstance(stdin, str) else stdin
 
 
 def _is_held(lock):
