@@ -3,6 +3,7 @@
 WOLF_TEST_CASES sets the number of steps. Each walk of up to 100 has its own seed and its own workspace.
 """
 
+import json
 import os
 import random
 import re
@@ -139,7 +140,8 @@ class Walk:
             assert shown == expected
             log = self.wolf.read(f"brain/conversations/{tab.session}.jsonl")  # With the turns that were undone.
             for text in tab.sent[tab.session] - {*shown["said"], *waiting}:
-                assert f'{text}"' in log and (not text.startswith("fail") or f"Reply {text[5:]}." in log), "it is lost"
+                assert json.dumps(text)[1:] in log, "it is lost"
+                assert not text.startswith("fail") or f"Reply {text[5:]}." in log, "it is lost"
         waits = {name for session in SESSIONS for name in self.pending(session)}
         assert waits == {name for name, outcome in self.outcomes.items() if outcome == "waiting"}
         undone = [each for session in SESSIONS for each in self.checkpoints(session) if each["undone"]]
@@ -222,10 +224,11 @@ class Walk:
         if in_shell:
             self.wolf.run("wolf-tool", verb, pending[name])
         else:
-            # As a settled card goes, the others move, and for a moment take no press.
-            expect(tab.page.locator(".approval.settled")).to_have_count(0)
+            card = tab.page.locator(".approval:not(.settled)").filter(has_text=re.compile(rf"{name}\b"))
             with tab.page.expect_response("**/api/approvals/*"):
-                press(tab.page.locator(".approval").filter(has_text=re.compile(rf"{name}\b")), label)
+                press(card, label)
+                if card.count():  # Another card went just then, and one that has moved takes no press for a moment.
+                    press(card, label)
             tab.page.mouse.move(0, 0)
         other = "deny" if verb == "approve" else "once"
         return self.daemon.post(f"/api/approvals/{pending[name]}", 404, choice=other)
