@@ -16,6 +16,7 @@ from openpyxl.utils import get_column_letter
 
 from wolftools.base.documents.html import marked
 from wolftools.base.documents.office import table
+from wolftools.base.text import some_of
 
 _UNREAD = {
     "charts": r"xl/charts/chart(Ex)?\d+\.xml",
@@ -62,8 +63,7 @@ def _hidden_places(rows: list[list[str]], hidden: _Hidden) -> str:
     filled = {number for row in rows for number, text in enumerate(row, 1) if text}
     places = [f"column {get_column_letter(number)}" for number in sorted(hidden.columns & filled)]
     places += [f"row {number}" for number, row in enumerate(rows, 1) if number in hidden.rows and any(row)]
-    more = f" and {len(places) - _NAMED_PLACES} more" if len(places) > _NAMED_PLACES else ""
-    return ", ".join(places[:_NAMED_PLACES]) + more
+    return some_of(places, _NAMED_PLACES)
 
 
 def _with_marks(row: list[str], number: int, hidden: _Hidden) -> list[str]:
