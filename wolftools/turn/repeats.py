@@ -12,7 +12,6 @@ from wolftools.base.jsontext import Json
 from wolftools.base.text import clip, lazy_regex
 from wolftools.records.messages import ToolCall
 from wolftools.tools.caller import Result
-from wolftools.tools.gate.shell_syntax import ShellLine
 
 MAX_RUNS = 2
 MAX_IN_A_ROW = 3  # With no success of any kind between them.
@@ -131,6 +130,8 @@ def _arguments(call: ToolCall) -> Json:
     command = call["arguments"].get("command")
     if call["name"] != "shell_exec" or not isinstance(command, str):
         return call["arguments"]
+    from wolftools.tools.gate.shell_syntax import ShellLine  # A turn with no command does without the gate.
+
     words = (token.text for token in ShellLine(command).tokens if token.kind not in ("space", "comment"))
     return call["arguments"] | {"command": " ".join(words).strip()}
 
