@@ -49,7 +49,7 @@ _REFUSAL = re.compile(
     r"|e(?<!\we)(?:rofs|acces|notfound|ai_again|connrefused)\b"
 )
 _LOOPBACK = re.compile(r"\blocalhost\b|\b127\.0\.0\.1\b|\b0\.0\.0\.0\b|\[::1\]")
-_MISSING = re.compile(r"no such file|not found|does not exist|enoent\b|can(?:no|')t open")
+_MISSING = re.compile(r"no such file|not found|does not exist|e(?<!\we)noent\b|can(?:no|')t open")
 _DENIED = re.compile(r"([^\s'\":]+)['\"]?: Permission denied")
 _SEEING_THE_MACHINE = {"ps", "pgrep", "pidof", "top", "lsof", "ss", "netstat", "ip", "ifconfig", "who", "mount"}
 _OWNERS_PROXY = ("http_proxy", "all_proxy")
