@@ -9,7 +9,6 @@ from wolftools.tools.registry.catalog import load_catalog
 from wolftools.tools.toolbox import Toolbox
 from wolftools.workspace.events import Events
 from wolftools.workspace.paths import Workspace
-from wolftools.workspace.setup import initialise
 
 
 class Tools:
@@ -18,7 +17,6 @@ class Tools:
     def __init__(self, home):
         self.home = home
         self.workspace = Workspace(home.workspace)
-        initialise(self.workspace)
         home.configure(sandbox=False)  # So that verdicts are the parser's; tests/projects has the sandbox's.
 
     def run(self, name, /, *flags, status=0, env=None, **arguments):
